@@ -1,0 +1,36 @@
+/* Why a block went where it did. */
+#pragma once
+
+/* X(constant, name in reports, explanation) */
+#define REASONS(X)                                                                                 \
+    X(POLICY, "policy", "the policy says so")                                                      \
+    X(BELOW_THRESHOLD, "below-threshold", "it is smaller than the threshold")                      \
+    X(NO_GPU, "no-gpu", "no GPU is in use")                                                        \
+    X(NO_MANAGED, "no-managed-memory", "this GPU has no managed memory")                           \
+    X(NO_CONCURRENT, "no-concurrent-access", "this GPU lacks concurrent managed access")           \
+    X(NO_PAGEABLE, "no-pageable-access", "this GPU cannot reach ordinary memory")                  \
+    X(NO_PINNED, "no-pinned-access", "this GPU cannot use pinned memory for such a block")         \
+    X(NO_PAGING, "no-paging", "paging needs CUDA's virtual memory calls for device and host")      \
+    X(REACHES_SYSTEM, "reaches-system-memory", "the GPU already reaches ordinary memory")          \
+    X(MANAGED_FORBIDDEN, "managed-forbidden", "managed_limit is 0")                                \
+    X(HOST_FORBIDDEN, "host-forbidden", "host_limit is 0")                                         \
+    X(WRONG_SOURCE, "wrong-source", "this kind of request cannot have that placement")             \
+    X(NOT_GPU_PROGRAM, "not-a-gpu-program", "the program has not started a GPU")                   \
+    X(NOT_NAMED, "not-named", "no launch or copy needed it pinned")                                \
+    X(NO_DEVICE_CHOSEN, "no-device-chosen", "there are several GPUs and none is chosen yet")       \
+    X(UNSAFE_MOMENT, "unsafe-moment", "the driver could not be called at that moment")             \
+    X(DRIVER_OWN, "driver-own", "the GPU driver or runtime asked for it")                          \
+    X(CAPTURE, "graph-capture", "it was allocated inside a graph capture")                         \
+    X(SPECIAL, "special-memory", "it is a special kind of memory, such as an array or IPC pool")   \
+    X(CARD_FULL, "card-full", "the card is full")                                                  \
+    X(MANAGED_LIMIT, "managed-limit", "it would pass managed_limit")                               \
+    X(HOST_LIMIT, "host-limit", "it would pass host_limit")                                        \
+    X(DRIVER_REFUSED, "driver-refused", "the driver refused it")                                   \
+    X(PROGRAM_PINNED, "program-pinned", "the program registered it itself")                        \
+    X(PROGRAM_MANAGED, "program-managed", "the program asked for managed memory itself")
+
+#define REASON_CONSTANT(constant, name, explanation) REASON_##constant,
+enum reason { REASONS(REASON_CONSTANT) REASON_COUNT };
+
+const char *reason_name(enum reason reason);
+const char *reason_explanation(enum reason reason);

@@ -1,0 +1,46 @@
+/* The one decision that routing, dry runs and `mmshim doctor` share. */
+#pragma once
+
+#include "policy/reasons.h"
+#include "policy/rules.h"
+
+/* What one GPU can do, as its driver reports it. */
+struct capabilities {
+    enum vendor vendor;
+    bool managed;
+    bool concurrent_managed;
+    bool pageable;         /* kernels reach ordinary memory: HMM, Grace Hopper, XNACK on */
+    bool host_page_tables; /* and they do so through the CPU's own page tables */
+    bool pinned;           /* kernels reach pinned host memory */
+    bool pin_in_place;     /* and memory that is pinned later keeps its address */
+    bool host_vmm;         /* virtual memory handles can be backed by the host */
+    bool paging;
+    bool integrated;
+    uint64_t memory;
+};
+
+/* What the policy asks for, before the hardware has had its say. */
+struct wish {
+    enum source source;
+    enum placement placement;
+    enum prefetch prefetch;
+    unsigned advice;
+    enum reason reason;
+    const struct rule *rule;
+};
+
+struct verdict {
+    enum placement placement; /* PLACEMENT_FAIL: the request is refused */
+    enum prefetch prefetch;   /* never `auto` */
+    unsigned advice;          /* never `auto` */
+    enum reason reason;
+    bool honoured; /* false when the policy names something that cannot be had: `strict` stops */
+    const struct rule *rule;
+};
+
+struct wish policy_wish(const struct policy *policy, const struct request *request);
+
+/* `gpu` is NULL when none can be asked. `obstacle` is REASON_POLICY, or whatever rules out the
+ * wished placement just now: a capture, a full card, an unsafe moment. */
+struct verdict policy_verdict(const struct policy *policy, const struct wish *wish,
+                              const struct capabilities *gpu, enum reason obstacle);
