@@ -1,0 +1,23 @@
+#pragma once
+
+#include <sched.h>
+#include <stdint.h>
+#include <time.h>
+
+#define MICROSECOND ((uint64_t)1000)
+#define MILLISECOND (1000 * MICROSECOND)
+#define SECOND (1000 * MILLISECOND)
+
+static inline uint64_t clock_nanoseconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
+}
+
+/* One turn of a polling loop: it spins at first, as most waits are short, and then sleeps. */
+static inline void clock_pause(uint64_t waited) {
+    if (waited > 20 * MILLISECOND)
+        nanosleep(&(struct timespec){.tv_nsec = 100 * MICROSECOND}, NULL);
+    else
+        sched_yield();
+}

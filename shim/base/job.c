@@ -1,0 +1,123 @@
+#include "shim/base/job.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "policy/numbers.h"
+
+static const char *text_of(const char *variable) {
+    const char *text = secure_getenv(variable);
+    return text && *text ? text : NULL;
+}
+
+int job_number(const char *variable) {
+    const char *text = text_of(variable);
+    struct span rest = span_of(text ? text : "");
+    uint64_t number;
+    return number_take(&rest, &number) && rest.length == 0 && number <= INT_MAX ? (int)number : -1;
+}
+
+static int first_number(const char *const *variables, int at_least) {
+    for (; *variables; variables++) {
+        int number = job_number(*variables);
+        if (number >= at_least)
+            return number;
+    }
+    return -1;
+}
+
+const char *job_id(void) {
+    /* Flux comes first because it often runs inside another scheduler's job. */
+    static const char *const variables[] = {"FLUX_JOB_ID", "SLURM_JOB_ID", "SLURM_JOBID",
+                                            "PBS_JOBID",   "LSB_JOBID",    NULL};
+    for (const char *const *variable = variables; *variable; variable++)
+        if (text_of(*variable))
+            return text_of(*variable);
+    /* Too common a name to trust without another sign of Grid Engine. */
+    return text_of("SGE_ROOT") || text_of("SGE_TASK_ID") ? text_of("JOB_ID") : NULL;
+}
+
+/* MPI's come first: under mpirun, Slurm's variables describe the batch script or MPI's daemon. */
+int job_rank(void) {
+    static const char *const variables[] = {
+        "OMPI_COMM_WORLD_RANK", "MV2_COMM_WORLD_RANK", "PALS_RANKID",  "PMI_RANK",     "PMIX_RANK",
+        "JSM_NAMESPACE_RANK",   "FLUX_TASK_RANK",      "SLURM_PROCID", "PBS_VNODENUM", NULL};
+    return first_number(variables, 0);
+}
+
+/* "2(x3),1" is two tasks on each of three nodes, then one on the fourth. */
+static int slurm_tasks_on_node(void) {
+    const char *list = text_of("SLURM_STEP_TASKS_PER_NODE");
+    int node_id = job_number("SLURM_NODEID");
+    uint64_t node = node_id < 0 ? 0 : (uint64_t)node_id;
+    struct span rest = span_of(list ? list : "");
+    do {
+        uint64_t tasks;
+        uint64_t nodes = 1;
+        if (!number_take(&rest, &tasks) || tasks == 0 || tasks > INT_MAX)
+            break;
+        if (span_skip(&rest, "(x") && !(number_take(&rest, &nodes) && span_skip(&rest, ")")))
+            break;
+        if (node < nodes)
+            return (int)tasks;
+        node -= nodes;
+    } while (span_skip(&rest, ","));
+    return 1;
+}
+
+int job_ranks_on_node(void) {
+    static const char *const variables[] = {"OMPI_COMM_WORLD_LOCAL_SIZE",
+                                            "MV2_COMM_WORLD_LOCAL_SIZE",
+                                            "MPI_LOCALNRANKS",
+                                            "PALS_LOCAL_SIZE",
+                                            "PMI_LOCAL_SIZE",
+                                            "JSM_NAMESPACE_LOCAL_SIZE",
+                                            NULL};
+    int ranks = first_number(variables, 1);
+    if (ranks > 0)
+        return ranks;
+    int tasks = job_number("FLUX_JOB_SIZE");
+    int nodes = job_number("FLUX_JOB_NNODES");
+    return tasks > 0 && nodes > 0 ? (tasks - 1) / nodes + 1 : slurm_tasks_on_node();
+}
+
+/* Whatever it holds, the name stays within one component of the path. */
+static void add_name(struct writer *path, const char *name) {
+    for (const char *at = name; *at; at++)
+        writer_add(path, "%.*s", 1, *at == '/' || (*at == '.' && at == name) ? "_" : at);
+}
+
+static void add_job(struct writer *path) {
+    /* In LSF and Grid Engine, the jobs of an array share one id. */
+    static const char *const array_indexes[] = {"LSB_JOBINDEX", "SGE_TASK_ID", NULL};
+    const char *id = job_id();
+    int index = first_number(array_indexes, 1);
+    add_name(path, id ? id : "nojob");
+    if (id && index > 0)
+        writer_add(path, ".%u", (unsigned)index);
+}
+
+static void add_host(struct writer *path) {
+    struct utsname system;
+    add_name(path, uname(&system) == 0 && system.nodename[0] ? system.nodename : "localhost");
+}
+
+bool job_expand_path(const char *pattern, char *path, size_t capacity) {
+    struct writer out = writer_on(path, capacity);
+    for (const char *at = pattern; *at; at++) {
+        int code = *at == '%' && at[1] ? *++at : 0;
+        if (code == 'p')
+            writer_add(&out, "%u", (unsigned)getpid());
+        else if (code == 'r')
+            writer_add(&out, "%u", job_rank() < 0 ? 0U : (unsigned)job_rank());
+        else if (code == 'j')
+            add_job(&out);
+        else if (code == 'h')
+            add_host(&out);
+        else
+            writer_add(&out, "%s%.*s", code && code != '%' ? "%" : "", 1, at);
+    }
+    return out.length < capacity;
+}

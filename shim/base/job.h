@@ -1,0 +1,15 @@
+/* Who this process is within a batch job, from the scheduler's and MPI's variables. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+const char *job_id(void); /* NULL outside a job */
+int job_rank(void);       /* -1 outside a parallel job */
+int job_ranks_on_node(void);
+
+/* Expands %p, %r, %j, %h and %%; false when the result does not fit. */
+bool job_expand_path(const char *pattern, char *path, size_t capacity);
+
+/* The whole number in a variable; -1 when it is unset or holds anything else. */
+int job_number(const char *variable);

@@ -1,0 +1,32 @@
+#include "shim/base/lock.h"
+
+#include "shim/base/scope.h"
+
+static pthread_mutex_t mutexes[LOCK_COUNT] = {[0 ... LOCK_COUNT - 1] = PTHREAD_MUTEX_INITIALIZER};
+
+/* Other libraries' fork handlers may call free while this thread holds the brief locks. */
+static THREAD_LOCAL bool forking;
+
+void lock(enum lock which) {
+    if (!forking)
+        pthread_mutex_lock(&mutexes[which]);
+}
+
+void unlock(enum lock which) {
+    if (!forking)
+        pthread_mutex_unlock(&mutexes[which]);
+}
+
+void locks_before_fork(void) {
+    for (enum lock which = LOCK_FIRST_BRIEF; which < LOCK_COUNT; which++)
+        lock(which);
+    forking = true;
+}
+
+void locks_after_fork(bool in_child) {
+    forking = false;
+    for (enum lock which = LOCK_FIRST_BRIEF; which < LOCK_COUNT; which++)
+        unlock(which);
+    for (enum lock which = 0; in_child && which < LOCK_FIRST_BRIEF; which++)
+        pthread_mutex_init(&mutexes[which], NULL);
+}

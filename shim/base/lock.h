@@ -1,0 +1,30 @@
+/* Every mutex of the shim, in the order in which they may be nested. */
+#pragma once
+
+#include <stdbool.h>
+
+enum lock {
+    /* Held across driver calls, so malloc and free never wait for these at an unsafe moment. */
+    LOCK_START,
+    LOCK_LAUNCH,
+    LOCK_VMM,
+    LOCK_PAGER,
+    LOCK_DEVICES,
+    /* Held through a fork, so that no stack is read meanwhile. */
+    LOCK_STACK,
+    /* Held briefly, and never across a call that leaves the shim. */
+    LOCK_FIRST_BRIEF,
+    LOCK_KERNELS = LOCK_FIRST_BRIEF,
+    LOCK_CAPTURES,
+    LOCK_POOLS,
+    LOCK_REGISTRY,
+    LOCK_BUDGET,
+    LOCK_COUNT,
+};
+
+void lock(enum lock which);
+void unlock(enum lock which);
+
+/* Fork waits only for the brief locks: a child that needs the others has lost its GPU anyway. */
+void locks_before_fork(void);
+void locks_after_fork(bool in_child);

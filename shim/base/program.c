@@ -1,0 +1,179 @@
+#include "shim/base/program.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <link.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "shim/base/loader.h"
+#include "shim/base/pages.h"
+
+struct image {
+    const char *bytes;
+    size_t size;
+};
+
+struct sign {
+    const char *prefix;
+    enum vendor vendor;
+};
+
+static const struct sign section_signs[] = {
+    {".nv_fatbin", VENDOR_NVIDIA},
+    {".hip_fatbin", VENDOR_AMD},
+    {".llvm.offloading", VENDOR_NONE},
+    {NULL, VENDOR_NONE},
+};
+
+static const struct sign library_signs[] = {
+    {"libcuda.so", VENDOR_NVIDIA},    {"libcudart", VENDOR_NVIDIA},  {"libamdhip64", VENDOR_AMD},
+    {"libhsa-runtime64", VENDOR_AMD}, {"libomptarget", VENDOR_NONE}, {NULL, VENDOR_NONE},
+};
+
+static void look_for(const struct sign *signs, const char *name, struct program *program) {
+    for (; signs->prefix; signs++) {
+        if (!starts_with(name, signs->prefix))
+            continue;
+        program->uses_gpu = true;
+        if (program->vendor == VENDOR_NONE)
+            program->vendor = signs->vendor;
+    }
+}
+
+/* Empty unless it lies within the file. */
+static struct image part(struct image whole, uint64_t offset, uint64_t size) {
+    if (offset > whole.size || size > whole.size - offset)
+        return (struct image){0};
+    return (struct image){whole.bytes + offset, size};
+}
+
+/* Copied out, since a damaged file may misalign its tables. */
+static bool read_entry(struct image table, size_t index, void *entry, size_t size) {
+    if (index >= table.size / size)
+        return false;
+    memcpy(entry, table.bytes + index * size, size);
+    return true;
+}
+
+static const char *string_at(struct image strings, uint64_t offset) {
+    if (offset >= strings.size || strings.bytes[strings.size - 1] != '\0')
+        return "";
+    return strings.bytes + offset;
+}
+
+static struct image section_contents(struct image file, struct image sections, size_t index) {
+    Elf64_Shdr section;
+    if (!read_entry(sections, index, &section, sizeof section))
+        return (struct image){0};
+    return part(file, section.sh_offset, section.sh_size);
+}
+
+static void inspect_links(struct image dynamic, struct image strings, struct program *program) {
+    Elf64_Dyn entry;
+    for (size_t i = 0; read_entry(dynamic, i, &entry, sizeof entry) && entry.d_tag; i++) {
+        if (entry.d_tag != DT_NEEDED)
+            continue;
+        const char *library = file_name(string_at(strings, entry.d_un.d_val));
+        look_for(library_signs, library, program);
+        /* GCC keeps offloaded code in no section of its own. */
+        static const char offload[] = "GOMP_offload_register";
+        if (strings.bytes && starts_with(library, "libgomp") &&
+            memmem(strings.bytes, strings.size, offload, sizeof offload - 1))
+            program->uses_gpu = true;
+    }
+}
+
+static bool inspect_image(struct image file, struct program *program) {
+    Elf64_Ehdr header;
+    if (!read_entry(file, 0, &header, sizeof header) ||
+        memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_ident[EI_CLASS] != ELFCLASS64)
+        return false;
+
+    Elf64_Phdr segment;
+    struct image segments = part(file, header.e_phoff, header.e_phnum * sizeof segment);
+    for (size_t i = 0; read_entry(segments, i, &segment, sizeof segment); i++)
+        program->is_dynamic |= segment.p_type == PT_INTERP;
+
+    Elf64_Shdr section;
+    struct image sections = part(file, header.e_shoff, header.e_shnum * sizeof section);
+    struct image names = section_contents(file, sections, header.e_shstrndx);
+    for (size_t i = 0; read_entry(sections, i, &section, sizeof section); i++) {
+        const char *name = string_at(names, section.sh_name);
+        look_for(section_signs, name, program);
+        if (strcmp(name, ".hip_fatbin") == 0)
+            program->hip_fatbin = (struct file_extent){(off_t)section.sh_offset, section.sh_size};
+        if (section.sh_type == SHT_DYNAMIC)
+            inspect_links(section_contents(file, sections, i),
+                          section_contents(file, sections, section.sh_link), program);
+    }
+    return true;
+}
+
+bool program_inspect(const char *path, struct program *program) {
+    *program = (struct program){0};
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0)
+        return false;
+    struct stat status;
+    void *bytes = MAP_FAILED;
+    if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
+        bytes = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+    close(fd);
+    if (bytes == MAP_FAILED)
+        return false;
+    bool is_elf = inspect_image((struct image){bytes, (size_t)status.st_size}, program);
+    munmap(bytes, (size_t)status.st_size);
+    return is_elf;
+}
+
+const char *program_own_path(void) {
+    /* Started as `ld.so PROGRAM`, the kernel's idea of the executable is the loader. */
+    bool through_loader = getauxval(AT_BASE) == 0;
+    return through_loader ? program_invocation_name : "/proc/self/exe";
+}
+
+/* The names of its libraries and imports. The executable is listed first. */
+static int find_own_names(struct dl_phdr_info *object, size_t size, void *pointer) {
+    (void)size;
+    struct image *names = pointer;
+    for (int i = 0; i < object->dlpi_phnum; i++) {
+        if (object->dlpi_phdr[i].p_type != PT_DYNAMIC)
+            continue;
+        const Elf64_Dyn *entry = (void *)(object->dlpi_addr + object->dlpi_phdr[i].p_vaddr);
+        for (; entry->d_tag; entry++) {
+            /* The loader leaves a read-only table's addresses unrelocated. */
+            if (entry->d_tag == DT_STRTAB && entry->d_un.d_ptr >= object->dlpi_addr)
+                names->bytes = (const char *)entry->d_un.d_ptr;
+            else if (entry->d_tag == DT_STRSZ)
+                names->size = entry->d_un.d_val;
+        }
+    }
+    return 1;
+}
+
+/* GPU code is of no use to a program that can neither load a runtime nor register it with one. */
+static bool may_use_gpu(void) {
+    static const char *const imports[] = {
+        "dlopen",           "dlmopen",        "dlsym", "RegisterFatBinary",
+        "offload_register", "__tgt_register", NULL};
+    struct image names = {0};
+    dl_iterate_phdr(find_own_names, &names);
+    /* A long table takes longer to search than the file. */
+    bool may = !names.bytes || names.size > 16 * KIB;
+    for (const char *const *name = imports; *name && !may; name++)
+        may = memmem(names.bytes, names.size, *name, strlen(*name));
+    for (const struct sign *sign = library_signs; sign->prefix && !may; sign++)
+        may = memmem(names.bytes, names.size, sign->prefix, strlen(sign->prefix));
+    return may;
+}
+
+void program_inspect_self(struct program *program) {
+    *program = (struct program){.is_dynamic = true};
+    if (may_use_gpu())
+        program_inspect(program_own_path(), program);
+}

@@ -1,0 +1,29 @@
+/* What an executable's file says about it. Never allocates. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "policy/policy.h"
+
+struct file_extent {
+    off_t offset;
+    size_t size;
+};
+
+struct program {
+    bool is_dynamic;
+    /* It carries GPU code, or itself links a GPU runtime or driver. What its libraries link does
+     * not count: mpirun reaches cudart through hwloc. */
+    bool uses_gpu;
+    enum vendor vendor;            /* VENDOR_NONE when unclear, as with OpenMP offload */
+    struct file_extent hip_fatbin; /* size 0 when absent */
+};
+
+/* False when the file cannot be read or is not a 64-bit ELF file. */
+bool program_inspect(const char *path, struct program *program);
+
+/* The same for this process. Most small tools are spared reading their file. */
+void program_inspect_self(struct program *program);
+
+/* A path at which this process's executable can be opened. */
+const char *program_own_path(void);

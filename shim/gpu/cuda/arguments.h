@@ -1,0 +1,28 @@
+/* The sizes of a kernel's parameters, asked of the driver once for each handle. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum { CUDA_KEPT_SIZES = 52 };
+
+struct cuda_layout {
+    void *function;
+    uint32_t generation;
+    uint16_t count;
+    bool is_kernel; /* a CUkernel, not a CUfunction */
+    uint16_t sizes[CUDA_KEPT_SIZES];
+};
+
+/* False, with a count of 0, when the driver will not say (before CUDA 12.4). */
+bool cuda_layout_of(void *function, struct cuda_layout *layout);
+
+size_t cuda_ask_parameter_size(const struct cuda_layout *layout, size_t index);
+
+static inline size_t cuda_parameter_size(const struct cuda_layout *layout, size_t index) {
+    return index < CUDA_KEPT_SIZES ? layout->sizes[index] : cuda_ask_parameter_size(layout, index);
+}
+
+/* Before anything is unloaded: a new kernel may then get an old handle. */
+void cuda_forget_kernels(void);

@@ -1,0 +1,78 @@
+/* The driver's own functions, for the calls that the shim makes. Those that it lacks are NULL. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "shim/gpu/cuda/types.h"
+
+/* X(exported name, parameter types) */
+#define CUDA_CALLS(X)                                                                              \
+    X(cuInit, (unsigned))                                                                          \
+    X(cuDriverGetVersion, (int *))                                                                 \
+    X(cuDeviceGetCount, (int *))                                                                   \
+    X(cuDeviceGetName, (char *, int, int))                                                         \
+    X(cuDeviceGetAttribute, (int *, int, int))                                                     \
+    X(cuDeviceTotalMem_v2, (size_t *, int))                                                        \
+    X(cuDeviceGetMemPool, (void **, int))                                                          \
+    X(cuDeviceGetDefaultMemPool, (void **, int))                                                   \
+    X(cuDevicePrimaryCtxGetState, (int, unsigned *, int *))                                        \
+    X(cuCtxCreate_v2, (void **, unsigned, int))                                                    \
+    X(cuCtxGetCurrent, (void **))                                                                  \
+    X(cuCtxGetDevice, (int *))                                                                     \
+    X(cuCtxPushCurrent_v2, (void *))                                                               \
+    X(cuCtxPopCurrent_v2, (void **))                                                               \
+    X(cuCtxSetLimit, (int, size_t))                                                                \
+    X(cuCtxSynchronize, (void))                                                                    \
+    X(cuCtxRecordEvent, (void *, void *))                                                          \
+    X(cuThreadExchangeStreamCaptureMode, (int *))                                                  \
+    X(cuStreamCreate, (void **, unsigned))                                                         \
+    X(cuStreamGetCtx, (void *, void **))                                                           \
+    X(cuStreamIsCapturing, (void *, int *))                                                        \
+    X(cuStreamSynchronize, (void *))                                                               \
+    X(cuStreamWaitEvent, (void *, void *, unsigned))                                               \
+    X(cuEventCreate, (void **, unsigned))                                                          \
+    X(cuEventRecord, (void *, void *))                                                             \
+    X(cuEventQuery, (void *))                                                                      \
+    X(cuEventSynchronize, (void *))                                                                \
+    X(cuEventElapsedTime, (float *, void *, void *))                                               \
+    X(cuEventDestroy_v2, (void *))                                                                 \
+    X(cuMemGetInfo_v2, (size_t *, size_t *))                                                       \
+    X(cuMemAlloc_v2, (cuda_address *, size_t))                                                     \
+    X(cuMemAllocManaged, (cuda_address *, size_t, unsigned))                                       \
+    X(cuMemFree_v2, (cuda_address))                                                                \
+    X(cuMemHostAlloc, (void **, size_t, unsigned))                                                 \
+    X(cuMemFreeHost, (void *))                                                                     \
+    X(cuMemHostRegister_v2, (void *, size_t, unsigned))                                            \
+    X(cuMemHostUnregister, (void *))                                                               \
+    X(cuMemAdvise, (cuda_address, size_t, int, int))                                               \
+    X(cuMemAdvise_v2, (cuda_address, size_t, int, struct cuda_location))                           \
+    X(cuMemPrefetchAsync, (cuda_address, size_t, int, void *))                                     \
+    X(cuMemPrefetchAsync_v2, (cuda_address, size_t, struct cuda_location, unsigned, void *))       \
+    X(cuMemcpyAsync, (cuda_address, cuda_address, size_t, void *))                                 \
+    X(cuMemGetAllocationGranularity, (size_t *, const struct cuda_allocation *, int))              \
+    X(cuMemAddressReserve, (cuda_address *, size_t, size_t, cuda_address, uint64_t))               \
+    X(cuMemAddressFree, (cuda_address, size_t))                                                    \
+    X(cuMemCreate, (cuda_handle *, size_t, const struct cuda_allocation *, uint64_t))              \
+    X(cuMemRelease, (cuda_handle))                                                                 \
+    X(cuMemRetainAllocationHandle, (cuda_handle *, void *))                                        \
+    X(cuMemMap, (cuda_address, size_t, size_t, cuda_handle, uint64_t))                             \
+    X(cuMemUnmap, (cuda_address, size_t))                                                          \
+    X(cuMemSetAccess, (cuda_address, size_t, const struct cuda_access *, size_t))                  \
+    X(cuFuncGetParamInfo, (void *, size_t, size_t *, size_t *))                                    \
+    X(cuKernelGetParamInfo, (void *, size_t, size_t *, size_t *))                                  \
+    X(cuGraphGetNodes, (void *, void **, size_t *))                                                \
+    X(cuGraphNodeGetType, (void *, int *))                                                         \
+    X(cuGraphKernelNodeGetParams_v2, (void *, struct cuda_kernel_node *))                          \
+    X(cuGraphMemcpyNodeGetParams, (void *, struct cuda_copy_3d *))                                 \
+    X(cuGraphMemsetNodeGetParams, (void *, struct cuda_memset_node *))                             \
+    X(cuGraphChildGraphNodeGetGraph, (void *, void **))
+
+// NOLINTNEXTLINE(bugprone-macro-parentheses): these are parts of a declaration
+#define CUDA_MEMBER(name, parameters) int(*name) parameters;
+extern struct cuda_driver { CUDA_CALLS(CUDA_MEMBER) } cuda;
+
+bool cuda_bind(bool load);
+void *cuda_symbol(const char *name);
+
+/* 0 for an attribute that this driver does not know. */
+int cuda_attribute(int attribute, int device);

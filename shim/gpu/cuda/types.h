@@ -1,0 +1,154 @@
+/* The part of CUDA's driver ABI that the shim uses, so that no SDK is needed to build it. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+typedef uintptr_t cuda_address;
+typedef uint64_t cuda_handle;
+
+enum {
+    CUDA_INVALID_CONTEXT = 201,
+    CUDA_INVALID_HANDLE = 400,
+    CUDA_NOT_FOUND = 500,
+    CUDA_CONTEXT_DESTROYED = 709,
+};
+
+enum {
+    CUDA_ATTRIBUTE_INTEGRATED = 18,
+    CUDA_ATTRIBUTE_CAN_MAP_HOST = 19,
+    CUDA_ATTRIBUTE_COMPUTE_MODE = 20,
+    CUDA_ATTRIBUTE_UNIFIED_ADDRESSING = 41,
+    CUDA_ATTRIBUTE_MANAGED = 83,
+    CUDA_ATTRIBUTE_PAGEABLE = 88,
+    CUDA_ATTRIBUTE_CONCURRENT_MANAGED = 89,
+    CUDA_ATTRIBUTE_SAME_POINTER_WHEN_REGISTERED = 91,
+    CUDA_ATTRIBUTE_HOST_PAGE_TABLES = 100,
+    CUDA_ATTRIBUTE_VMM = 102,
+    CUDA_ATTRIBUTE_HOST_NUMA_ID = 134,
+    CUDA_ATTRIBUTE_HOST_NUMA_VMM = 141,
+};
+
+enum {
+    CUDA_POINTER_CONTEXT = 1,
+    CUDA_POINTER_MEMORY_TYPE = 2,
+    CUDA_POINTER_DEVICE_POINTER = 3,
+    CUDA_POINTER_HOST_POINTER = 4,
+    CUDA_POINTER_IS_MANAGED = 8,
+    CUDA_POINTER_DEVICE_ORDINAL = 9,
+    CUDA_POINTER_RANGE_START = 11,
+    CUDA_POINTER_RANGE_SIZE = 12,
+    CUDA_POINTER_POOL = 17,
+};
+
+enum { CUDA_MEMORY_HOST = 1, CUDA_MEMORY_DEVICE = 2, CUDA_MEMORY_ARRAY = 3 };
+enum { CUDA_ADVISE_READ_MOSTLY = 1, CUDA_ADVISE_PREFERRED = 3, CUDA_ADVISE_ACCESSED_BY = 5 };
+enum { CUDA_ATTACH_GLOBAL = 1 };
+enum { CUDA_HOST_PORTABLE = 1, CUDA_HOST_DEVICE_MAP = 2 };
+enum { CUDA_STREAM_NON_BLOCKING = 1, CUDA_EVENT_NO_TIMING = 2 };
+enum { CUDA_CAPTURE_RELAXED = 2 };
+enum { CUDA_LIMIT_STACK_SIZE = 0 };
+enum { CUDA_EXTRA_END = 0, CUDA_EXTRA_BUFFER = 1, CUDA_EXTRA_SIZE = 2 };
+enum { CUDA_NODE_KERNEL = 0, CUDA_NODE_MEMCPY = 1, CUDA_NODE_MEMSET = 2, CUDA_NODE_GRAPH = 4 };
+enum { CUDA_LOCATION_DEVICE = 1, CUDA_LOCATION_HOST = 2, CUDA_LOCATION_HOST_NUMA = 3 };
+enum { CUDA_ALLOCATION_PINNED = 1 };
+enum { CUDA_HANDLE_TYPE_FILE = 1 };
+enum { CUDA_ACCESS_NONE = 0, CUDA_ACCESS_READ_WRITE = 3 };
+
+struct cuda_location {
+    int type, id;
+};
+
+struct cuda_access {
+    struct cuda_location location;
+    int flags;
+};
+
+struct cuda_allocation {
+    int type;
+    int handle_types;
+    struct cuda_location location;
+    void *win32;
+    unsigned char compression, rdma_capable;
+    unsigned short usage;
+    unsigned char reserved[4];
+};
+
+/* Only the leading fields, which every version shares. */
+struct cuda_pool_properties {
+    int type;
+    int handle_types;
+    struct cuda_location location;
+};
+
+struct cuda_launch_config {
+    unsigned grid[3], block[3], shared_bytes;
+    void *stream;
+    void *attributes;
+    unsigned attribute_count;
+};
+
+struct cuda_kernel_node {
+    void *function;
+    unsigned grid[3], block[3], shared_bytes;
+    void **parameters, **extra;
+    void *kernel, *context;
+};
+
+struct cuda_stream_operation {
+    int kind;
+    cuda_address address;
+    uint64_t rest[4];
+};
+
+struct cuda_memset_node {
+    cuda_address destination;
+    size_t pitch;
+    unsigned value, element_size;
+    size_t width, height;
+};
+
+struct cuda_copy_2d_side {
+    size_t x, y;
+    int type;
+    const void *host;
+    cuda_address device;
+    void *array;
+    size_t pitch;
+};
+
+struct cuda_copy_2d {
+    struct cuda_copy_2d_side from, to;
+    size_t width, height;
+};
+
+/* The peer form has the same layout, with a context in `reserved`. */
+struct cuda_copy_3d_side {
+    size_t x, y, z, level;
+    int type;
+    const void *host;
+    cuda_address device;
+    void *array, *reserved;
+    size_t pitch, height;
+};
+
+struct cuda_copy_3d {
+    struct cuda_copy_3d_side from, to;
+    size_t width, height, depth;
+};
+
+enum { CUDA_OPERAND_POINTER = 1 };
+
+struct cuda_batch_operand {
+    int type;
+    cuda_address address;
+    size_t row_length, layer_height;
+    struct cuda_location hint;
+};
+
+struct cuda_batch_copy_3d {
+    struct cuda_batch_operand from, to;
+    size_t width, height, depth;
+    int order;
+    unsigned flags;
+};

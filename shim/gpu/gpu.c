@@ -1,0 +1,99 @@
+/* What is known and kept for each device, whatever its vendor. */
+#include "shim/gpu/gpu.h"
+
+#include <stdatomic.h>
+
+#include "shim/base/lock.h"
+#include "shim/base/log.h"
+#include "shim/gpu/vendors.h"
+
+enum { MAX_SIDE_STREAMS = 128 };
+
+struct device {
+    atomic_bool described, has_no_context;
+    void *_Atomic own_context;
+    struct capabilities capabilities;
+    char name[GPU_MAX_NAME];
+};
+
+static struct device devices[VENDOR_COUNT][GPU_MAX_DEVICES];
+
+static struct side_stream {
+    struct gpu_site site;
+    void *stream;
+} side_streams[MAX_SIDE_STREAMS];
+
+const struct gpu_vendor *gpu_vendor(enum vendor id) {
+    return gpu_vendors[id];
+}
+
+const struct capabilities *gpu_capabilities(const struct gpu_vendor *vendor, int ordinal) {
+    if (ordinal < 0 || ordinal >= GPU_MAX_DEVICES)
+        return NULL;
+    struct device *device = &devices[vendor->id][ordinal];
+    if (!device->described) {
+        lock(LOCK_DEVICES);
+        if (!device->described)
+            device->described =
+                vendor->describe(ordinal, &device->capabilities, device->name) == GPU_OK;
+        unlock(LOCK_DEVICES);
+    }
+    return device->described ? &device->capabilities : NULL;
+}
+
+const char *gpu_name(const struct gpu_vendor *vendor, int device) {
+    return gpu_capabilities(vendor, device) ? devices[vendor->id][device].name : "unknown GPU";
+}
+
+bool gpu_lasting_site(const struct gpu_vendor *vendor, int ordinal, bool create,
+                      struct gpu_site *site) {
+    struct device *device = &devices[vendor->id][ordinal];
+    if (create && vendor->create_context && !device->own_context) {
+        lock(LOCK_DEVICES);
+        if (!device->own_context && !device->has_no_context) {
+            void *context = NULL;
+            int status = vendor->create_context(ordinal, &context);
+            device->own_context = status == GPU_OK ? context : NULL;
+            device->has_no_context = status != GPU_OK;
+            if (status != GPU_OK)
+                log_info("no context of our own on GPU %d (error %d)", ordinal, status);
+        }
+        unlock(LOCK_DEVICES);
+    }
+    if (!device->own_context)
+        return false;
+    *site = (struct gpu_site){vendor, ordinal, device->own_context};
+    return true;
+}
+
+static struct side_stream *find_side_stream(const struct gpu_site *site) {
+    for (size_t i = 0; i < MAX_SIDE_STREAMS; i++) {
+        if (gpu_same_site(&side_streams[i].site, site))
+            return &side_streams[i];
+    }
+    return NULL;
+}
+
+int gpu_side_stream(const struct gpu_site *site, void **stream) {
+    lock(LOCK_DEVICES);
+    int status = GPU_OK;
+    struct side_stream *side = find_side_stream(site);
+    if (!side) {
+        side = find_side_stream(&(struct gpu_site){0});
+        status = side ? site->vendor->create_stream(&side->stream) : GPU_OUT_OF_MEMORY;
+    }
+    if (status == GPU_OK) {
+        side->site = *site;
+        *stream = side->stream;
+    }
+    unlock(LOCK_DEVICES);
+    return status;
+}
+
+void gpu_forget_site(const struct gpu_site *site) {
+    lock(LOCK_DEVICES);
+    struct side_stream *side = find_side_stream(site);
+    if (side)
+        *side = (struct side_stream){0};
+    unlock(LOCK_DEVICES);
+}

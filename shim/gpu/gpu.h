@@ -1,0 +1,116 @@
+/* What the placements need from a GPU vendor. Nothing above this layer knows CUDA from HIP. */
+#pragma once
+
+#include "policy/verdict.h"
+
+/* CUDA and HIP agree on these, so a vendor's status passes through every layer as it is. */
+enum {
+    GPU_OK = 0,
+    GPU_INVALID_VALUE = 1,
+    GPU_OUT_OF_MEMORY = 2,
+    GPU_SHUT_DOWN = 4,
+    GPU_NO_DEVICE = 100,
+    GPU_NOT_READY = 600,
+    GPU_ILLEGAL_ADDRESS = 700,
+    GPU_ALREADY_REGISTERED = 712,
+    GPU_NOT_REGISTERED = 713,
+    GPU_NOT_SUPPORTED = 801,
+};
+
+/* These say nothing of the placement: the program's own call would fail alike. */
+static inline bool gpu_is_general_failure(int status) {
+    return status == GPU_SHUT_DOWN ||
+           (status >= GPU_ILLEGAL_ADDRESS && status < GPU_NOT_SUPPORTED - 1 &&
+            status != GPU_ALREADY_REGISTERED);
+}
+
+enum { GPU_HOST = -1, GPU_MAX_DEVICES = 64, GPU_MAX_NAME = 96 };
+
+/* Hooks turn stream 0 into one of these, so that NULL can mean "no stream". */
+#define GPU_LEGACY_STREAM ((void *)1)
+#define GPU_PER_THREAD_STREAM ((void *)2)
+
+/* Where a block belongs. */
+struct gpu_site {
+    const struct gpu_vendor *vendor;
+    int device;
+    void *context; /* NULL where the vendor has only devices */
+};
+
+static inline bool gpu_same_site(const struct gpu_site *a, const struct gpu_site *b) {
+    return a->vendor == b->vendor && a->device == b->device && a->context == b->context;
+}
+
+/* What `enter` changed on this thread, for `leave` to put back. */
+struct gpu_visit {
+    void *context;
+    int device, capture_mode, last_error;
+};
+
+struct gpu_vendor {
+    enum vendor id;
+    /* Pinned device blocks are huge pages of our own, pinned in place, where the GPU allows it. */
+    bool pins_own_pages;
+
+    /* Finds the vendor's library if the program has loaded it, or with `load` loads it. */
+    bool (*bind)(bool load);
+    /* The library's own definition, once bound; NULL when it has none. */
+    void *(*symbol)(const char *name);
+    /* Binds and initialises without choosing a device; gives the device count. */
+    int (*start)(int *devices);
+    /* Whether `start` may find several devices, as far as can be told without starting. */
+    bool (*may_have_several_devices)(void);
+    /* The site that work on `stream` goes to; with NULL, this thread's. Starts nothing. */
+    int (*locate)(void *stream, struct gpu_site *site);
+    int (*describe)(int device, struct capabilities *capabilities, char name[GPU_MAX_NAME]);
+    /* Makes a context of the shim's own. NULL where the vendor has no such thing. */
+    int (*create_context)(int device, void **context);
+
+    /* Every call below stands between these two. They make the site current, keep the calls out
+     * of any graph capture and keep the program's last error. */
+    int (*enter)(const struct gpu_site *site, struct gpu_visit *visit);
+    void (*leave)(const struct gpu_visit *visit);
+
+    int (*free_memory)(uint64_t *bytes);
+    int (*alloc_managed)(uintptr_t *address, size_t size);
+    int (*free_managed)(uintptr_t address);
+    /* `advice` carries the grain. */
+    int (*alloc_pinned)(uintptr_t *address, size_t size, unsigned advice);
+    int (*free_pinned)(uintptr_t address);
+    /* Afterwards every device reaches the range at this very address. */
+    int (*pin)(uintptr_t address, size_t size, unsigned advice);
+    int (*unpin)(uintptr_t address);
+
+    int (*advise)(uintptr_t address, size_t size, enum advice one_bit, int device);
+    int (*prefetch)(uintptr_t address, size_t size, int device_or_host, void *stream);
+    /* A stream that waits for no other. */
+    int (*create_stream)(void **stream);
+
+    bool (*is_capturing)(void *stream);
+    int (*wait_for_site)(void);
+    /* Waits as a free does, which spoils no capture. NULL where the vendor has no such way. */
+    int (*wait_beside_capture)(void);
+    int (*wait_for_stream)(void *stream);
+    /* A mark stands for the work that was queued on a stream when it was made. */
+    int (*mark)(void *stream, void **mark);
+    int (*query_mark)(void *mark);
+    int (*wait_for_mark)(void *mark);
+    int (*order_after_mark)(void *stream, void *mark);
+    void (*drop_mark)(void *mark);
+};
+
+/* NULL for VENDOR_NONE. */
+const struct gpu_vendor *gpu_vendor(enum vendor id);
+
+/* The device's capabilities, asked once; NULL when the driver will not say. */
+const struct capabilities *gpu_capabilities(const struct gpu_vendor *vendor, int device);
+const char *gpu_name(const struct gpu_vendor *vendor, int device);
+
+/* A site that no device reset touches, and where a release waits for none of the program's
+ * kernels. It takes device memory (260 MiB on an H200), so it is made only with `create`. */
+bool gpu_lasting_site(const struct gpu_vendor *vendor, int device, bool create,
+                      struct gpu_site *site);
+
+/* A stream of the shim's own at the entered site. */
+int gpu_side_stream(const struct gpu_site *site, void **stream);
+void gpu_forget_site(const struct gpu_site *site);

@@ -1,0 +1,251 @@
+/* The vendor interface, over the HIP runtime. */
+#include "shim/gpu/hip/vendor.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "shim/base/log.h"
+#include "shim/gpu/hip/last_error.h"
+#include "shim/gpu/hip/pinning.h"
+#include "shim/gpu/hip/runtime.h"
+#include "shim/gpu/hip/topology.h"
+#include "shim/gpu/hip/xnack_process.h"
+
+enum { UNCHANGED = -1 };
+
+/* Older runtimes have no handle for the null stream. */
+static void *as_runtime_knows(void *stream) {
+    return stream == GPU_LEGACY_STREAM ? NULL : stream;
+}
+
+static int start(int *devices) {
+    if (!hip_bind(true) || !hip.hipGetDeviceCount)
+        return GPU_NO_DEVICE;
+    xnack_freeze();
+    int error = hip_error_take();
+    int status = hip.hipGetDeviceCount(devices);
+    hip_error_put(error);
+    if (status == GPU_OK)
+        hip_note_started();
+    return status;
+}
+
+static bool may_have_several_devices(void) {
+    static const char *const filters[] = {"HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES",
+                                          "ROCR_VISIBLE_DEVICES"};
+    for (size_t i = 0; i < sizeof filters / sizeof *filters; i++) {
+        const char *visible = getenv(filters[i]);
+        if (visible && *visible && !strchr(visible, ','))
+            return false;
+    }
+    struct kfd_topology topology;
+    kfd_read_topology(&topology);
+    return topology.gpu_count > 1;
+}
+
+static int locate(void *stream, struct gpu_site *site) {
+    *site = (struct gpu_site){.vendor = &hip_vendor};
+    if (!hip_has_started())
+        return GPU_NO_DEVICE;
+    int error = hip_error_take();
+    int status = hip.hipGetDevice(&site->device);
+    if (status == GPU_OK && (uintptr_t)stream > (uintptr_t)GPU_PER_THREAD_STREAM) {
+        site->device = hip.hipGetStreamDeviceId(stream);
+        status = site->device < 0 ? GPU_INVALID_VALUE : GPU_OK;
+    }
+    hip_error_put(error);
+    return status;
+}
+
+static int enter(const struct gpu_site *site, struct gpu_visit *visit) {
+    *visit =
+        (struct gpu_visit){.capture_mode = HIP_CAPTURE_RELAXED, .last_error = hip_error_take()};
+    int status = hip.hipGetDevice(&visit->device);
+    if (status == GPU_OK && visit->device != site->device)
+        status = hip.hipSetDevice(site->device);
+    else
+        visit->device = UNCHANGED;
+    if (status != GPU_OK)
+        hip_error_put(visit->last_error);
+    else if (!hip.hipThreadExchangeStreamCaptureMode ||
+             hip.hipThreadExchangeStreamCaptureMode(&visit->capture_mode) != GPU_OK)
+        visit->capture_mode = UNCHANGED;
+    return status;
+}
+
+static void leave(const struct gpu_visit *visit) {
+    int mode = visit->capture_mode;
+    if (mode != UNCHANGED)
+        hip.hipThreadExchangeStreamCaptureMode(&mode);
+    if (visit->device != UNCHANGED)
+        hip.hipSetDevice(visit->device);
+    hip_error_put(visit->last_error);
+}
+
+static int ask_device(int device, struct capabilities *capabilities, char name[GPU_MAX_NAME]) {
+    size_t memory = 0;
+    int status = hip.hipDeviceTotalMem(&memory, device);
+    if (status != GPU_OK)
+        return status;
+    if (hip.hipDeviceGetName(name, GPU_MAX_NAME, device) != GPU_OK)
+        name[0] = '\0';
+    bool pinned = hip_attribute(HIP_ATTRIBUTE_CAN_MAP_HOST, device);
+    *capabilities = (struct capabilities){
+        .vendor = VENDOR_AMD,
+        .managed = hip_attribute(HIP_ATTRIBUTE_MANAGED, device),
+        .concurrent_managed = hip_attribute(HIP_ATTRIBUTE_CONCURRENT_MANAGED, device),
+        .pageable = hip_attribute(HIP_ATTRIBUTE_PAGEABLE, device),
+        .host_page_tables = hip_attribute(HIP_ATTRIBUTE_HOST_PAGE_TABLES, device),
+        .pinned = pinned,
+        .pin_in_place = pinned && hip_can_pin_in_place(device),
+        .integrated = hip_attribute(HIP_ATTRIBUTE_INTEGRATED, device),
+        .memory = memory,
+    };
+    return GPU_OK;
+}
+
+static int describe(int device, struct capabilities *capabilities, char name[GPU_MAX_NAME]) {
+    struct gpu_visit visit;
+    int status = enter(&(struct gpu_site){&hip_vendor, device, NULL}, &visit);
+    if (status != GPU_OK)
+        return status;
+    status = ask_device(device, capabilities, name);
+    leave(&visit);
+    if (status == GPU_OK)
+        xnack_check(capabilities->pageable);
+    return status;
+}
+
+static int free_memory(uint64_t *bytes) {
+    size_t total;
+    return hip.hipMemGetInfo(bytes, &total);
+}
+
+static int alloc_managed(uintptr_t *address, size_t size) {
+    void *pointer = NULL;
+    int status = hip.hipMallocManaged(&pointer, size, HIP_ATTACH_GLOBAL);
+    *address = (uintptr_t)pointer;
+    if (status == GPU_OK)
+        xnack_note_managed();
+    return status;
+}
+
+static int free_managed(uintptr_t address) {
+    return hip.hipFree((void *)address);
+}
+
+static int alloc_pinned(uintptr_t *address, size_t size, unsigned advice) {
+    unsigned grain = advice & ADVICE_COARSE_GRAIN ? HIP_HOST_NON_COHERENT : HIP_HOST_COHERENT;
+    void *pointer = NULL;
+    int status = hip.hipHostMalloc(&pointer, size, HIP_HOST_PORTABLE | HIP_HOST_MAPPED | grain);
+    *address = (uintptr_t)pointer;
+    return status;
+}
+
+static int free_pinned(uintptr_t address) {
+    return hip.hipHostFree((void *)address);
+}
+
+static int advice_kind(enum advice advice) {
+    if (advice & (ADVICE_PREFERRED_DEVICE | ADVICE_PREFERRED_HOST))
+        return HIP_ADVISE_PREFERRED;
+    if (advice & (ADVICE_ACCESSED_BY_DEVICE | ADVICE_ACCESSED_BY_HOST))
+        return HIP_ADVISE_ACCESSED_BY;
+    if (advice & ADVICE_READ_MOSTLY)
+        return HIP_ADVISE_READ_MOSTLY;
+    return advice & ADVICE_COARSE_GRAIN ? HIP_ADVISE_COARSE_GRAIN : HIP_ADVISE_FINE_GRAIN;
+}
+
+static int advise(uintptr_t address, size_t size, enum advice advice, int device) {
+    if (advice & (ADVICE_PREFERRED_HOST | ADVICE_ACCESSED_BY_HOST))
+        device = GPU_HOST;
+    int status = hip.hipMemAdvise((void *)address, size, advice_kind(advice), device);
+    if (status != GPU_OK && advice == ADVICE_COARSE_GRAIN)
+        log_warn_once("the driver would not make a block coarse-grained (error %d), so hardware "
+                      "float atomics on it may be lost. Set placement = pinned or native",
+                      status);
+    return status;
+}
+
+static int prefetch(uintptr_t address, size_t size, int device, void *stream) {
+    return hip.hipMemPrefetchAsync((void *)address, size, device, as_runtime_knows(stream));
+}
+
+static int create_stream(void **stream) {
+    return hip.hipStreamCreateWithFlags(stream, HIP_STREAM_NON_BLOCKING);
+}
+
+/* An error means the null stream, which is unusable while a blocking stream captures. */
+static bool is_capturing(void *stream) {
+    int capturing = 0, error = hip_error_take();
+    int status = hip.hipStreamIsCapturing(as_runtime_knows(stream), &capturing);
+    hip_error_put(error);
+    return status != GPU_OK || capturing;
+}
+
+static int wait_for_site(void) {
+    return hip.hipDeviceSynchronize();
+}
+
+static int wait_for_stream(void *stream) {
+    return hip.hipStreamSynchronize(as_runtime_knows(stream));
+}
+
+static void drop_mark(void *event) {
+    hip.hipEventDestroy(event);
+}
+
+static int mark(void *stream, void **made) {
+    void *event;
+    int status = hip.hipEventCreateWithFlags(&event, HIP_EVENT_NO_TIMING);
+    if (status != GPU_OK)
+        return status;
+    status = hip.hipEventRecord(event, as_runtime_knows(stream));
+    if (status == GPU_OK)
+        *made = event;
+    else
+        drop_mark(event);
+    return status;
+}
+
+static int query_mark(void *event) {
+    return hip.hipEventQuery(event);
+}
+
+static int wait_for_mark(void *event) {
+    return hip.hipEventSynchronize(event);
+}
+
+static int order_after_mark(void *stream, void *event) {
+    return hip.hipStreamWaitEvent(as_runtime_knows(stream), event, 0);
+}
+
+const struct gpu_vendor hip_vendor = {
+    .id = VENDOR_AMD,
+    .bind = hip_bind,
+    .symbol = hip_symbol,
+    .start = start,
+    .may_have_several_devices = may_have_several_devices,
+    .locate = locate,
+    .describe = describe,
+    .enter = enter,
+    .leave = leave,
+    .free_memory = free_memory,
+    .alloc_managed = alloc_managed,
+    .free_managed = free_managed,
+    .alloc_pinned = alloc_pinned,
+    .free_pinned = free_pinned,
+    .pin = hip_pin,
+    .unpin = hip_unpin,
+    .advise = advise,
+    .prefetch = prefetch,
+    .create_stream = create_stream,
+    .is_capturing = is_capturing,
+    .wait_for_site = wait_for_site,
+    .wait_for_stream = wait_for_stream,
+    .mark = mark,
+    .query_mark = query_mark,
+    .wait_for_mark = wait_for_mark,
+    .order_after_mark = order_after_mark,
+    .drop_mark = drop_mark,
+};

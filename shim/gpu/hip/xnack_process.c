@@ -1,0 +1,111 @@
+#include "shim/gpu/hip/xnack_process.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "shim/base/log.h"
+#include "shim/base/program.h"
+#include "shim/base/settings.h"
+#include "shim/gpu/hip/code_objects.h"
+#include "shim/gpu/hip/xnack.h"
+
+#define OVERRIDDEN "the program changed HSA_XNACK itself"
+
+static struct kfd_topology topology;
+static struct xnack_decision decision;
+static atomic_bool prepared, frozen, checked, is_off, warned;
+static bool overridden;
+
+static bool may_warn(void) {
+    return !atomic_exchange(&warned, true);
+}
+
+static void change_mind(enum xnack_mode mode, const char *reason) {
+    decision.mode = mode;
+    snprintf(decision.reason, sizeof decision.reason, "%s", reason);
+}
+
+static void warn_of_conflict(const char *owner, unsigned code_needs) {
+    const char *built_for = xnack_conflict(decision.mode, code_needs);
+    if (built_for && may_warn())
+        log_warn("%s GPU code is built for %s only and cannot run with XNACK %s; set xnack = %s",
+                 owner, built_for, xnack_mode_words[decision.mode],
+                 decision.mode == XNACK_MODE_ON ? "off" : "on");
+}
+
+void xnack_prepare(void) {
+    kfd_read_topology(&topology);
+    xnack_decide(settings.xnack, program_own_path(), &topology, &decision);
+    if (topology.gpu_count > 0)
+        log_info("XNACK %s %s because %s", settings.dry_run ? "would be" : "is",
+                 xnack_mode_words[decision.mode], decision.reason);
+    if (settings.dry_run)
+        return;
+    xnack_change_environment(decision.changes);
+    warn_of_conflict("the program's", decision.code_needs);
+    prepared = true;
+}
+
+/* Constructors run under the loader's lock, so no two threads are here at once. */
+void xnack_consider_code(const void *fat_binary) {
+    if (!prepared || decision.mode == XNACK_MODE_DEFAULT || topology.gpu_count == 0)
+        return;
+    unsigned needs = code_needs_of_fat_binary(fat_binary, &topology);
+    if (frozen || decision.chooser != XNACK_BY_GUESS || decision.mode != XNACK_MODE_ON ||
+        !(needs & CODE_NEEDS_XNACK_OFF)) {
+        warn_of_conflict("a library's", needs);
+        return;
+    }
+    change_mind(XNACK_MODE_OFF, "a library's GPU code is built for xnack- only");
+    xnack_change_environment(xnack_retraction);
+    log_info("XNACK is off after all because %s", decision.reason);
+}
+
+void xnack_freeze(void) {
+    if (!prepared || atomic_exchange(&frozen, true) || decision.mode == XNACK_MODE_DEFAULT)
+        return;
+    const char *value = getenv("HSA_XNACK");
+    overridden = !value || strcmp(value, decision.mode == XNACK_MODE_ON ? "1" : "0") != 0;
+    if (overridden && decision.chooser != XNACK_BY_POLICY) {
+        change_mind(XNACK_MODE_DEFAULT, OVERRIDDEN);
+    }
+}
+
+bool xnack_was_turned_on(void) {
+    return prepared && decision.mode == XNACK_MODE_ON && decision.chooser != XNACK_BY_USER;
+}
+
+static const char *likely_cause(void) {
+    if (overridden)
+        return OVERRIDDEN;
+    if (decision.mode == XNACK_MODE_ON && *decision.obstacle)
+        return decision.obstacle;
+    return "the kernel driver refused, as it may in a virtual machine";
+}
+
+void xnack_check(bool is_on) {
+    if (!prepared || atomic_exchange(&checked, true))
+        return;
+    is_off = !is_on;
+    enum xnack_mode in_force = is_on ? XNACK_MODE_ON : XNACK_MODE_OFF;
+    bool by_policy = decision.chooser == XNACK_BY_POLICY;
+    if (decision.mode != XNACK_MODE_DEFAULT && decision.mode != in_force) {
+        if (may_warn())
+            log_warn("XNACK is %s although %s: %s%s", xnack_mode_words[in_force], decision.reason,
+                     likely_cause(), is_on ? "" : "; managed blocks will not move on a fault");
+        if (by_policy)
+            settings_not_honoured();
+    } else if (by_policy && !is_on && may_warn()) {
+        log_warn("XNACK is off because %s: managed blocks will not move on a fault, and AMD calls "
+                 "this mode experimental",
+                 decision.reason);
+    }
+}
+
+void xnack_note_managed(void) {
+    if (is_off && may_warn())
+        log_warn("XNACK is off because %s: managed blocks stay in host memory unless they are "
+                 "prefetched",
+                 decision.reason);
+}
