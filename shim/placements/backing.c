@@ -1,0 +1,138 @@
+#include "shim/placements/backing.h"
+
+#include <sys/mman.h>
+
+#include "shim/base/allocator.h"
+#include "shim/base/log.h"
+#include "shim/base/pages.h"
+#include "shim/placements/budget.h"
+#include "shim/placements/pager/pager.h"
+#include "shim/placements/pager/plain.h"
+#include "shim/placements/registry.h"
+
+size_t backing_capacity(size_t size, enum placement placement) {
+    return round_up(size, placement == PLACEMENT_PAGED ? PAGER_GRANULE : page_size());
+}
+
+/* The driver promises little alignment, though large blocks have it. */
+static int acquire_managed(struct block *block, size_t alignment) {
+    const struct gpu_vendor *vendor = block->home.vendor;
+    block->backing = BACKING_MANAGED;
+    int status = vendor->alloc_managed(&block->origin, block->range.size);
+    if (status == GPU_OK && block->origin % alignment != 0) {
+        if (vendor->free_managed(block->origin) != GPU_OK)
+            vendor->free_managed(block->origin);
+        status = vendor->alloc_managed(&block->origin, block->range.size + alignment);
+    }
+    block->range.base = round_up(block->origin, alignment);
+    return status;
+}
+
+static int acquire_own_pages(struct block *block) {
+    void *pages = pages_map_huge(block->range.size);
+    if (!pages)
+        return GPU_OUT_OF_MEMORY;
+    /* Device memory is absent in a child, and fork would copy pinned pages at once. */
+    madvise(pages, block->range.size, MADV_DONTFORK);
+    block->backing = BACKING_PAGES;
+    block->range.base = block->origin = (uintptr_t)pages;
+    int status = block->home.vendor->pin(block->origin, block->range.size, block->verdict.advice);
+    block->pinned_in_place = status == GPU_OK;
+    if (status != GPU_OK)
+        pages_unmap(pages, block->range.size);
+    return status;
+}
+
+static int acquire_pinned(struct block *block) {
+    const struct gpu_vendor *vendor = block->home.vendor;
+    if (vendor->pins_own_pages && gpu_capabilities(vendor, block->home.device)->pin_in_place &&
+        acquire_own_pages(block) == GPU_OK)
+        return GPU_OK;
+    block->backing = BACKING_PINNED;
+    int status = vendor->alloc_pinned(&block->origin, block->range.size, block->verdict.advice);
+    block->range.base = block->origin;
+    return status;
+}
+
+enum reason backing_acquire(struct block *block, size_t alignment, int *status) {
+    enum placement placement = block->verdict.placement;
+    if (placement == PLACEMENT_PAGED)
+        return plain_acquire(block, status);
+    enum reason reason = budget_take(placement, &block->home, block->range.size);
+    if (reason != REASON_POLICY)
+        return reason;
+    struct gpu_visit visit;
+    *status = block->home.vendor->enter(&block->home, &visit);
+    if (*status == GPU_OK) {
+        *status = placement == PLACEMENT_MANAGED ? acquire_managed(block, alignment)
+                                                 : acquire_pinned(block);
+        block->home.vendor->leave(&visit);
+    }
+    if (*status != GPU_OK) {
+        budget_give(placement, &block->home, block->range.size);
+        return REASON_DRIVER_REFUSED;
+    }
+    block->budget = placement;
+    return REASON_POLICY;
+}
+
+enum reason backing_pin(const struct block *block, int *status) {
+    enum reason reason = budget_take(PLACEMENT_PINNED, &block->home, block->range.size);
+    if (reason != REASON_POLICY)
+        return reason;
+    struct gpu_visit visit;
+    *status = block->home.vendor->enter(&block->home, &visit);
+    if (*status == GPU_OK) {
+        *status =
+            block->home.vendor->pin(block->range.base, block->range.size, block->verdict.advice);
+        block->home.vendor->leave(&visit);
+    }
+    if (*status == GPU_OK)
+        return REASON_POLICY;
+    budget_give(PLACEMENT_PINNED, &block->home, block->range.size);
+    return REASON_DRIVER_REFUSED;
+}
+
+static int return_to_driver(const struct block *block) {
+    const struct gpu_vendor *vendor = block->home.vendor;
+    struct gpu_visit visit;
+    int status = vendor->enter(&block->home, &visit);
+    if (status != GPU_OK)
+        return status;
+    if (block->pinned_in_place)
+        status = vendor->unpin(block->range.base);
+    else if (block->backing == BACKING_MANAGED)
+        status = vendor->free_managed(block->origin);
+    else
+        status = vendor->free_pinned(block->origin);
+    vendor->leave(&visit);
+    return status == GPU_NOT_REGISTERED ? GPU_OK : status;
+}
+
+void backing_release(struct block *block) {
+    registry_withdraw(block);
+    bool driver_has_part = block->pinned_in_place || block->backing == BACKING_MANAGED ||
+                           block->backing == BACKING_PINNED;
+    int status = GPU_OK;
+    if (driver_has_part && return_to_driver(block) != GPU_OK)
+        status = return_to_driver(block);
+    if (status == GPU_OK) {
+        backing_abandon(block);
+        return;
+    }
+    /* If pinned pages were unmapped, the GPU would go on using them for whatever came there next.
+     */
+    log_info("the driver kept a freed block of %zu bytes (error %d)", block->size, status);
+    registry_delete(block);
+}
+
+void backing_abandon(struct block *block) {
+    registry_withdraw(block);
+    if (block->backing == BACKING_HEAP)
+        next_allocator.free((void *)block->range.base);
+    else if (block->backing == BACKING_PAGES)
+        pages_unmap((void *)block->range.base, block->range.size);
+    else if (block->backing == BACKING_PAGED)
+        plain_release(block);
+    registry_delete(block);
+}

@@ -1,0 +1,84 @@
+/* What the shim knows about one block. */
+#pragma once
+
+#include "shim/base/list.h"
+#include "shim/base/ranges.h"
+#include "shim/gpu/gpu.h"
+#include "shim/report/tally.h"
+
+/* Who made the memory, and so who must take it back. */
+enum backing {
+    BACKING_PROGRAM, /* the program's own driver call; the shim only watches */
+    BACKING_HEAP,    /* the next allocator */
+    BACKING_PAGES,   /* the kernel */
+    BACKING_MANAGED,
+    BACKING_PINNED,
+    BACKING_PAGED,
+};
+
+struct block {
+    struct range range; /* all that can be used */
+    size_t size;        /* what was asked for */
+    uintptr_t origin;   /* what the driver returned, before alignment */
+    enum backing backing;
+    struct wish wish;
+    struct verdict verdict;
+    enum reason obstacle;  /* why a heap block was not managed from the start */
+    struct gpu_site site;  /* where the program uses it */
+    struct gpu_site home;  /* where it was allocated or pinned */
+    bool home_lasts;       /* see gpu_lasting_site */
+    enum placement budget; /* which budget it is charged to, if any */
+    tally_account account;
+    struct paged *paged;
+    uint64_t handle; /* for a mapping that the program made itself */
+
+    /* Once the block is in the registry, the rest is guarded by LOCK_REGISTRY. */
+    bool listed, freed, pinned_in_place, being_pinned;
+    struct link link;
+    size_t queued_bytes;
+
+    bool may_be_in_use; /* freed without the wait that a free implies */
+    void *mark, *mark_stream;
+    void *copy_for_child;
+};
+
+/* A block waits in at most one queue: to be pinned, to be prefetched, or to be reused. */
+struct block_queue {
+    struct list list;
+    uint64_t bytes;
+};
+
+static inline struct block *block_of(struct link *link) {
+    return link ? CONTAINER(link, struct block, link) : NULL;
+}
+
+static inline bool block_is_heap(const struct block *block) {
+    return block->wish.source == SOURCE_MALLOC;
+}
+
+/* A heap block that the shim has brought within the GPU's reach. */
+static inline bool block_is_gpu_heap(const struct block *block) {
+    return block_is_heap(block) && (block->pinned_in_place || block->backing == BACKING_MANAGED);
+}
+
+/* The size that queries give. A heap block's spare bytes are the program's, too. */
+static inline size_t block_visible_size(const struct block *block) {
+    return block_is_heap(block) ? block->range.size : block->size;
+}
+
+static inline bool block_is_in(const struct block *block, const struct block_queue *queue) {
+    return block->link.list == &queue->list;
+}
+
+static inline void block_leave_queue(struct block *block) {
+    if (block->link.list)
+        CONTAINER(block->link.list, struct block_queue, list)->bytes -= block->queued_bytes;
+    list_remove(&block->link);
+}
+
+static inline void block_enqueue(struct block *block, struct block_queue *queue, size_t bytes) {
+    block_leave_queue(block);
+    list_append(&queue->list, &block->link);
+    block->queued_bytes = bytes;
+    queue->bytes += bytes;
+}

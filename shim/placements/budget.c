@@ -1,0 +1,93 @@
+#include "shim/placements/budget.h"
+
+#include <stdatomic.h>
+
+#include "policy/amount.h"
+#include "shim/base/host_memory.h"
+#include "shim/base/lock.h"
+#include "shim/base/pages.h"
+#include "shim/base/settings.h"
+
+static uint64_t on_host;
+static uint64_t managed[VENDOR_COUNT][GPU_MAX_DEVICES];
+static _Atomic uint64_t live[VENDOR_COUNT][GPU_MAX_DEVICES];
+
+uint64_t budget_host_limit(void) {
+    static _Atomic uint64_t limit;
+    static atomic_bool known;
+    if (!known) {
+        limit = host_memory_budget(settings.host_limit, host_memory_of_job());
+        known = true;
+    }
+    return limit;
+}
+
+/* An integrated GPU has no memory but the host's. */
+static uint64_t own_memory(const struct gpu_site *site) {
+    const struct capabilities *gpu = gpu_capabilities(site->vendor, site->device);
+    return gpu && !gpu->integrated ? gpu->memory : 0;
+}
+
+uint64_t budget_managed_limit(const struct gpu_site *site) {
+    const struct capabilities *gpu = gpu_capabilities(site->vendor, site->device);
+    return limit_bytes(settings.managed_limit, gpu ? gpu->memory : 0,
+                       own_memory(site) + budget_host_limit());
+}
+
+/* Managed bytes beyond the card's size must be on the host. */
+static enum reason take(enum placement placement, const struct gpu_site *site, uint64_t bytes,
+                        uint64_t managed_limit, uint64_t host_limit) {
+    bool is_managed = placement == PLACEMENT_MANAGED;
+    uint64_t card = is_managed ? own_memory(site) : 0, unused = 0;
+    uint64_t *held = is_managed ? &managed[site->vendor->id][site->device] : &unused;
+    enum reason reason = REASON_POLICY;
+    lock(LOCK_BUDGET);
+    uint64_t overflow = less_or_zero(*held + bytes, card) - less_or_zero(*held, card);
+    if (overflow > less_or_zero(host_limit, on_host)) {
+        reason = REASON_HOST_LIMIT;
+    } else if (bytes > less_or_zero(managed_limit, *held)) {
+        reason = REASON_MANAGED_LIMIT;
+    } else {
+        *held += bytes;
+        on_host += overflow;
+    }
+    unlock(LOCK_BUDGET);
+    return reason;
+}
+
+enum reason budget_take(enum placement placement, const struct gpu_site *site, uint64_t bytes) {
+    uint64_t limit = placement == PLACEMENT_MANAGED ? budget_managed_limit(site) : UINT64_MAX;
+    return take(placement, site, bytes, limit, budget_host_limit());
+}
+
+void budget_take_anyway(enum placement placement, const struct gpu_site *site, uint64_t bytes) {
+    take(placement, site, bytes, UINT64_MAX, UINT64_MAX);
+}
+
+void budget_give(enum placement placement, const struct gpu_site *site, uint64_t bytes) {
+    if (placement == PLACEMENT_NATIVE)
+        return;
+    uint64_t card = placement == PLACEMENT_MANAGED ? own_memory(site) : 0;
+    lock(LOCK_BUDGET);
+    if (placement == PLACEMENT_MANAGED) {
+        uint64_t *held = &managed[site->vendor->id][site->device];
+        on_host -= less_or_zero(*held, card) - less_or_zero(*held - bytes, card);
+        *held -= bytes;
+    } else {
+        on_host -= bytes;
+    }
+    unlock(LOCK_BUDGET);
+}
+
+uint64_t budget_headroom(const struct capabilities *gpu) {
+    return LESSER(gpu->memory / 16, 512 * MIB);
+}
+
+void budget_count_live(const struct block *block, int sign) {
+    if (!block_is_heap(block))
+        live[block->site.vendor->id][block->site.device] += sign > 0 ? block->size : -block->size;
+}
+
+uint64_t budget_live(const struct gpu_site *site) {
+    return live[site->vendor->id][site->device];
+}

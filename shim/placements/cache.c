@@ -1,0 +1,231 @@
+#include "shim/placements/cache.h"
+
+#include <stdatomic.h>
+
+#include "shim/base/clock.h"
+#include "shim/base/lock.h"
+#include "shim/base/pages.h"
+#include "shim/placements/backing.h"
+#include "shim/placements/budget.h"
+#include "shim/placements/captures.h"
+
+enum { MAX_BLOCKS = 256, MAX_ROUNDS_OF_PRESSURE = 64 };
+#define MAX_BYTES (2 * GIB)
+
+/* Oldest first. */
+static struct block_queue cached;
+/* A block that is in some thread's hand has left the queue, but still draws on its budget. */
+static atomic_uint in_hand, departures;
+
+void cache_put(struct block *block) {
+    lock(LOCK_REGISTRY);
+    block_enqueue(block, &cached, block->range.size);
+    unlock(LOCK_REGISTRY);
+}
+
+/* The caller holds LOCK_REGISTRY. */
+static void pick_up(struct block *block) {
+    block_leave_queue(block);
+    in_hand++;
+}
+
+static void put_back(struct block *block) {
+    cache_put(block);
+    in_hand--;
+}
+
+static void note_departure(void) {
+    departures++;
+    in_hand--;
+}
+
+uint64_t cache_managed_bytes(const struct gpu_site *site) {
+    uint64_t bytes = 0;
+    lock(LOCK_REGISTRY);
+    for (struct block *it = block_of(cached.list.first); it; it = block_of(it->link.next)) {
+        if (it->backing == BACKING_MANAGED && it->home.vendor == site->vendor &&
+            it->home.device == site->device)
+            bytes += it->range.size;
+    }
+    unlock(LOCK_REGISTRY);
+    return bytes;
+}
+
+static bool passes_bound(unsigned times) {
+    uint64_t bound = LESSER(budget_host_limit() / 8, MAX_BYTES);
+    lock(LOCK_REGISTRY);
+    bool passes = cached.list.length > (size_t)times * MAX_BLOCKS || cached.bytes > times * bound;
+    unlock(LOCK_REGISTRY);
+    return passes;
+}
+
+bool cache_is_overfull(void) {
+    return !list_is_empty(&cached.list) && passes_bound(1);
+}
+
+/* The default streams go by the same handles in every context, and in every thread. */
+static void *stream_if_freed_on(const struct block *block, const struct gpu_site *site,
+                                void *stream) {
+    return stream == block->mark_stream && stream != GPU_PER_THREAD_STREAM &&
+                   gpu_same_site(&block->site, site)
+               ? stream
+               : NULL;
+}
+
+static int settle_mark(struct block *block, bool wait, void *stream) {
+    const struct gpu_vendor *vendor = block->site.vendor;
+    struct gpu_visit visit;
+    int status = vendor->enter(&block->site, &visit);
+    if (status != GPU_OK)
+        return status;
+    if (stream)
+        status = vendor->order_after_mark(stream, block->mark);
+    else
+        status = wait ? vendor->wait_for_mark(block->mark) : vendor->query_mark(block->mark);
+    if (status == GPU_OK) {
+        vendor->drop_mark(block->mark);
+        block->mark = NULL;
+    }
+    vendor->leave(&visit);
+    return status;
+}
+
+/* Whether the GPU has finished with the block, or will have before it gets further on `stream`. */
+static bool settle(struct block *block, bool wait, void *stream) {
+    if (block->mark && settle_mark(block, wait, stream) != GPU_OK)
+        return false;
+    if (block->may_be_in_use && (!wait || captures_wait_for_site(&block->site) != GPU_OK))
+        return false;
+    block->may_be_in_use = false;
+    return true;
+}
+
+static bool serves(const struct block *block, const struct block *model, size_t alignment) {
+    size_t needed = model->range.size;
+    if (block->being_pinned || block->may_be_in_use || block->range.size < needed ||
+        block->range.size > needed + needed / 4 || block->range.base % alignment != 0 ||
+        block_is_heap(block) != block_is_heap(model) ||
+        block->verdict.placement != model->verdict.placement)
+        return false;
+    if (block->backing == BACKING_HEAP)
+        return block->pinned_in_place;
+    return gpu_same_site(&block->home, &model->home) &&
+           block->verdict.advice == model->verdict.advice;
+}
+
+static struct block *take_closest(const struct block *model, size_t alignment, void *stream) {
+    struct block *best = NULL;
+    unsigned best_cost = 0;
+    lock(LOCK_REGISTRY);
+    for (struct block *it = block_of(cached.list.first); it; it = block_of(it->link.next)) {
+        bool may_be_busy = it->mark && !stream_if_freed_on(it, &model->site, stream);
+        unsigned cost = may_be_busy * 2 + (it->range.size != model->range.size);
+        if (serves(it, model, alignment) && (!best || cost < best_cost)) {
+            best = it;
+            best_cost = cost;
+        }
+    }
+    if (best)
+        pick_up(best);
+    unlock(LOCK_REGISTRY);
+    return best;
+}
+
+struct block *cache_take(const struct block *model, size_t alignment, void *stream) {
+    struct block *block =
+        list_is_empty(&cached.list) ? NULL : take_closest(model, alignment, stream);
+    if (!block)
+        return NULL;
+    if (!settle(block, false, stream_if_freed_on(block, &model->site, stream))) {
+        put_back(block);
+        return NULL;
+    }
+    note_departure();
+    lock(LOCK_REGISTRY);
+    block->size = model->size;
+    block->wish = model->wish;
+    block->verdict = model->verdict;
+    block->obstacle = model->obstacle;
+    if (block->backing != BACKING_HEAP)
+        block->site = model->site;
+    unlock(LOCK_REGISTRY);
+    tally_count(COUNTER_CACHE_HITS, 1);
+    return block;
+}
+
+/* Looks at the oldest block, and releases it or sends it to the back. */
+static bool release_oldest(bool anywhere, bool wait, const struct gpu_site *idle) {
+    lock(LOCK_REGISTRY);
+    struct block *block = block_of(cached.list.first);
+    bool usable = block && !block->being_pinned;
+    if (usable)
+        pick_up(block);
+    else if (block)
+        block_enqueue(block, &cached, block->range.size);
+    unlock(LOCK_REGISTRY);
+    if (!usable)
+        return false;
+    bool can_wait = wait || (idle && gpu_same_site(&block->site, idle));
+    bool is_quick =
+        block->home_lasts || block->paged || (idle && gpu_same_site(&block->home, idle));
+    if ((is_quick || (anywhere && !captures_any())) &&
+        settle(block, can_wait && !(block->mark && !wait), NULL)) {
+        backing_release(block);
+        note_departure();
+        return true;
+    }
+    put_back(block);
+    return false;
+}
+
+static size_t count_blocks(void) {
+    return __atomic_load_n(&cached.list.length, __ATOMIC_RELAXED);
+}
+
+void cache_trim(const struct gpu_site *idle) {
+    /* Far past the bound, a stall is better than running the node out of memory. */
+    for (size_t left = count_blocks(); left > 0 && cache_is_overfull(); left--)
+        release_oldest(passes_bound(2), false, idle);
+}
+
+bool cache_flush(bool wait) {
+    bool released = false;
+    for (size_t left = count_blocks(); left > 0; left--)
+        released |= release_oldest(wait, wait, NULL);
+    return released;
+}
+
+struct cache_pressure cache_before_attempt(void) {
+    return (struct cache_pressure){.departures = departures};
+}
+
+bool cache_give_way(struct cache_pressure *pressure) {
+    cache_flush(true);
+    uint64_t start = clock_nanoseconds(), waited = 0;
+    for (; in_hand > 0 && waited < 10 * SECOND; waited = clock_nanoseconds() - start)
+        clock_pause(waited);
+    cache_flush(true);
+    unsigned before = pressure->departures;
+    pressure->departures = departures;
+    return pressure->departures != before && pressure->rounds++ < MAX_ROUNDS_OF_PRESSURE;
+}
+
+static struct block *take_paged_beyond(uint64_t kept_bytes) {
+    uint64_t bytes = 0;
+    lock(LOCK_REGISTRY);
+    struct block *block = block_of(cached.list.last);
+    for (; block; block = block_of(block->link.previous)) {
+        bytes += block->paged ? block->range.size : 0;
+        if (bytes > kept_bytes && block->paged && !block->mark && !block->may_be_in_use)
+            break;
+    }
+    if (block)
+        block_leave_queue(block);
+    unlock(LOCK_REGISTRY);
+    return block;
+}
+
+void cache_trim_paged(uint64_t kept_bytes) {
+    for (struct block *block; (block = take_paged_beyond(kept_bytes));)
+        backing_release(block);
+}

@@ -1,0 +1,102 @@
+#include "shim/placements/captures.h"
+
+#include <pthread.h>
+
+#include "shim/base/list.h"
+#include "shim/base/lock.h"
+#include "shim/base/slab.h"
+
+struct capture {
+    struct link link;
+    struct gpu_site site;
+    void *stream;
+    pthread_t thread;
+};
+
+static struct list captures;
+static struct slab records = SLAB_OF(struct capture);
+static pthread_rwlock_t beginning = PTHREAD_RWLOCK_INITIALIZER;
+
+static struct capture *capture_of(struct link *link) {
+    return link ? CONTAINER(link, struct capture, link) : NULL;
+}
+
+void captures_begin(const struct gpu_site *site, void *stream) {
+    pthread_rwlock_wrlock(&beginning);
+    lock(LOCK_CAPTURES);
+    struct capture *capture = slab_take(&records);
+    if (capture) {
+        *capture = (struct capture){.site = *site, .stream = stream, .thread = pthread_self()};
+        list_append(&captures, &capture->link);
+    }
+    unlock(LOCK_CAPTURES);
+    pthread_rwlock_unlock(&beginning);
+}
+
+static void drop(struct capture *capture) {
+    list_remove(&capture->link);
+    slab_give(&records, capture);
+}
+
+void captures_end(void *stream) {
+    lock(LOCK_CAPTURES);
+    for (struct capture *it = capture_of(captures.last); it; it = capture_of(it->link.previous)) {
+        if (it->stream == stream &&
+            (stream != GPU_PER_THREAD_STREAM || pthread_equal(it->thread, pthread_self()))) {
+            drop(it);
+            break;
+        }
+    }
+    unlock(LOCK_CAPTURES);
+}
+
+void captures_forget_site(const struct gpu_site *site) {
+    lock(LOCK_CAPTURES);
+    for (struct capture *it = capture_of(captures.first), *next; it; it = next) {
+        next = capture_of(it->link.next);
+        if (gpu_same_site(&it->site, site))
+            drop(it);
+    }
+    unlock(LOCK_CAPTURES);
+}
+
+bool captures_any(void) {
+    return !list_is_empty(&captures);
+}
+
+bool captures_on_this_thread(void) {
+    if (!captures_any())
+        return false;
+    lock(LOCK_CAPTURES);
+    struct capture *capture = capture_of(captures.first);
+    while (capture && !pthread_equal(capture->thread, pthread_self()))
+        capture = capture_of(capture->link.next);
+    unlock(LOCK_CAPTURES);
+    return capture != NULL;
+}
+
+bool captures_hold_off(void) {
+    pthread_rwlock_rdlock(&beginning);
+    if (!captures_any())
+        return true;
+    captures_allow();
+    return false;
+}
+
+void captures_allow(void) {
+    pthread_rwlock_unlock(&beginning);
+}
+
+int captures_wait_for_site(const struct gpu_site *site) {
+    bool has_none = captures_hold_off();
+    int (*wait)(void) = has_none ? site->vendor->wait_for_site : site->vendor->wait_beside_capture;
+    struct gpu_visit visit;
+    int status = wait ? site->vendor->enter(site, &visit) : GPU_NOT_READY;
+    if (status == GPU_OK) {
+        status = wait();
+        site->vendor->leave(&visit);
+    }
+    if (has_none)
+        captures_allow();
+    return status;
+}

@@ -1,0 +1,38 @@
+/* What the planner knows of paged memory. Time is the count of works that have named any. */
+#pragma once
+
+#include "shim/base/list.h"
+#include "shim/base/ranges.h"
+
+/* One allocation. A kernel that names any of it may touch all of it. */
+struct array {
+    size_t size;
+    bool adjoins; /* the program maps it beside others, and a tensor can span them */
+    bool is_fixed;
+    bool is_named_by_kernel;
+    uint64_t last_named, named_before;
+    struct array *next_named;
+};
+
+enum { FORECAST_KEYS = 2 };
+
+/* The part of an array that moves as one. */
+struct chunk {
+    struct range range;
+    struct array *array;
+    bool on_device; /* or on its way there */
+    bool is_moving;
+    struct link side, wanted;
+    uint64_t named_time;
+    struct chunk *next_named;
+
+    uint64_t last_use, next_use, last_gap;
+    uint64_t keys[FORECAST_KEYS];
+    unsigned next_kernel;
+
+    /* The lowest address that a kernel has named in it, which is where a tensor may begin. */
+    uintptr_t start;
+    uint64_t start_time;
+    /* What using it in place has cost of late, in nanoseconds a MiB. */
+    uint64_t debt;
+};

@@ -1,0 +1,129 @@
+#include "shim/placements/pager/frames.h"
+
+#include "shim/base/pages.h"
+#include "shim/base/slab.h"
+#include "shim/placements/budget.h"
+
+static struct slab records = SLAB_OF(struct frame);
+
+static struct frame *frame_of(struct link *link) {
+    return link ? CONTAINER(link, struct frame, link) : NULL;
+}
+
+struct cuda_allocation frames_host_properties(int device) {
+    int node = cuda_attribute(CUDA_ATTRIBUTE_HOST_NUMA_ID, device);
+    return (struct cuda_allocation){.type = CUDA_ALLOCATION_PINNED,
+                                    .location = {CUDA_LOCATION_HOST_NUMA, GREATER(node, 0)}};
+}
+
+static void leave_spares(struct frames *frames, struct frame *frame) {
+    list_remove(&frame->link);
+    frames->spares[frame->on_device].bytes -= frame->size;
+}
+
+static void destroy(struct frames *frames, struct frame *frame) {
+    if (frame->alias && PERSIST(cuda.cuMemUnmap(frame->alias, frame->size)) == GPU_OK)
+        (void)PERSIST(cuda.cuMemAddressFree(frame->alias, frame->size));
+    (void)PERSIST(cuda.cuMemRelease(frame->handle));
+    if (frame->on_device)
+        frames->device_bytes -= frame->size;
+    else
+        budget_give(PLACEMENT_PAGED, NULL, frame->size);
+    slab_give(&records, frame);
+}
+
+void frames_trim(struct frames *frames, bool on_device, uint64_t kept_bytes) {
+    struct spares *spares = &frames->spares[on_device];
+    for (struct frame *frame = frame_of(spares->list.first), *next;
+         frame && spares->bytes > kept_bytes; frame = next) {
+        next = frame_of(frame->link.next);
+        if (frame->readers == 0) {
+            leave_spares(frames, frame);
+            destroy(frames, frame);
+        }
+    }
+}
+
+void frames_give(struct frames *frames, struct frame *frame) {
+    list_append(&frames->spares[frame->on_device].list, &frame->link);
+    frames->spares[frame->on_device].bytes += frame->size;
+}
+
+static int create_on_host(struct frames *frames, struct frame *frame) {
+    if (budget_take(PLACEMENT_PAGED, NULL, frame->size) != REASON_POLICY) {
+        frames_trim(frames, false, 0);
+        if (budget_take(PLACEMENT_PAGED, NULL, frame->size) != REASON_POLICY)
+            return FRAMES_PAST_HOST_LIMIT;
+    }
+    frames->host_frames_made++;
+    struct cuda_allocation properties = frames_host_properties(frames->device);
+    int status = cuda.cuMemCreate(&frame->handle, frame->size, &properties, 0);
+    if (status != GPU_OK)
+        budget_give(PLACEMENT_PAGED, NULL, frame->size);
+    return status;
+}
+
+static int create_on_device(struct frames *frames, struct frame *frame, uint64_t budget) {
+    frames_trim(frames, true, less_or_zero(budget, frames_in_use_on_device(frames) + frame->size));
+    if (frames->device_bytes + frame->size > budget)
+        return GPU_OUT_OF_MEMORY;
+    struct cuda_allocation properties = {.type = CUDA_ALLOCATION_PINNED,
+                                         .location = {CUDA_LOCATION_DEVICE, frames->device}};
+    int status = cuda.cuMemCreate(&frame->handle, frame->size, &properties, 0);
+    if (status == GPU_OK)
+        frames->device_bytes += frame->size;
+    return status;
+}
+
+int frames_take(struct frames *frames, bool on_device, size_t size, uint64_t budget,
+                struct frame **taken) {
+    struct frame *frame = frame_of(frames->spares[on_device].list.last);
+    while (frame && frame->size != size)
+        frame = frame_of(frame->link.previous);
+    if (frame) {
+        leave_spares(frames, frame);
+        *taken = frame;
+        return GPU_OK;
+    }
+    if (!(frame = slab_take(&records)))
+        return GPU_OUT_OF_MEMORY;
+    *frame = (struct frame){.size = size, .on_device = on_device};
+    int status =
+        on_device ? create_on_device(frames, frame, budget) : create_on_host(frames, frame);
+    if (status == GPU_OK)
+        *taken = frame;
+    else
+        slab_give(&records, frame);
+    return status;
+}
+
+int frames_grant(const struct frames *frames, cuda_address address, size_t size) {
+    struct cuda_access rights[GPU_MAX_DEVICES];
+    size_t count = 0;
+    for (uint64_t devices = frames->peers | 1ULL << frames->device; devices; devices &= devices - 1)
+        rights[count++] = (struct cuda_access){{CUDA_LOCATION_DEVICE, __builtin_ctzll(devices)},
+                                               CUDA_ACCESS_READ_WRITE};
+    return PERSIST(cuda.cuMemSetAccess(address, size, rights, count));
+}
+
+int frames_map(const struct frames *frames, const struct frame *frame, cuda_address address) {
+    int status = PERSIST(cuda.cuMemMap(address, frame->size, 0, frame->handle, 0));
+    if (status == GPU_OK && (status = frames_grant(frames, address, frame->size)) != GPU_OK)
+        (void)PERSIST(cuda.cuMemUnmap(address, frame->size));
+    return status;
+}
+
+int frames_open_alias(const struct frames *frames, struct frame *frame) {
+    cuda_address alias;
+    if (frame->alias)
+        return GPU_OK;
+    int status = cuda.cuMemAddressReserve(&alias, frame->size, 0, 0, 0);
+    if (status != GPU_OK)
+        return status;
+    status = frames_map(frames, frame, alias);
+    if (status == GPU_OK)
+        frame->alias = alias;
+    else
+        (void)PERSIST(cuda.cuMemAddressFree(alias, frame->size));
+    return status;
+}

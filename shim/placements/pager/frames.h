@@ -1,0 +1,50 @@
+/* Physical memory for chunks, on one device or on the host beside it. */
+#pragma once
+
+#include "shim/base/list.h"
+#include "shim/gpu/cuda/driver.h"
+
+/* Not one of the driver's. */
+enum { FRAMES_PAST_HOST_LIMIT = -1 };
+
+#define SPARE_HOST_BYTES ((uint64_t)1 << 30)
+
+/* A failure here would lose data or memory, so a passing one is not taken for an answer. */
+#define PERSIST(call) ((call) && (call) ? (call) : 0)
+
+struct frame {
+    struct link link;
+    cuda_handle handle;
+    size_t size;
+    bool on_device;
+    cuda_address alias; /* copies go through this second mapping, which the program never sees */
+    unsigned readers;   /* copies under way */
+};
+
+struct frames {
+    int device;
+    uint64_t peers;        /* a bit for each other device that may reach them */
+    uint64_t device_bytes; /* with the spare ones */
+    uint64_t host_frames_made;
+    struct spares {
+        struct list list;
+        uint64_t bytes;
+    } spares[2]; /* by on_device: host frames take ten times as long to make as to fill */
+};
+
+/* Spare device frames of other sizes go as needed, to keep within `budget`. */
+int frames_take(struct frames *frames, bool on_device, size_t size, uint64_t budget,
+                struct frame **frame);
+void frames_give(struct frames *frames, struct frame *frame);
+void frames_trim(struct frames *frames, bool on_device, uint64_t kept_bytes);
+
+static inline uint64_t frames_in_use_on_device(const struct frames *frames) {
+    return frames->device_bytes - frames->spares[true].bytes;
+}
+
+int frames_map(const struct frames *frames, const struct frame *frame, cuda_address address);
+int frames_grant(const struct frames *frames, cuda_address address, size_t size);
+int frames_open_alias(const struct frames *frames, struct frame *frame);
+
+/* The properties of host memory near the device. */
+struct cuda_allocation frames_host_properties(int device);

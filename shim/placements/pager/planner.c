@@ -1,0 +1,306 @@
+#include "shim/placements/pager/planner.h"
+
+#include "shim/base/hash.h"
+#include "shim/base/pages.h"
+
+#define SMALLEST_CHUNK (2 * MIB)
+#define LARGEST_CHUNK (32 * MIB)
+
+enum { CHUNKS_IN_SMALL_BUDGET = 16, START_LIFETIME = 4096 };
+/* Tuned with tests/bench/replay.c and `make bench-gpu`. */
+enum { SPARE_CHUNKS = 2, SPARE_CHUNKS_IN_OVERLAP = 3, CHUNKS_IN_BATCH = 4, EARLY_SHARE = 6 };
+
+#define EACH_CHUNK(chunk, list)                                                                    \
+    for (struct chunk * (chunk) = chunk_on_side((list).first); (chunk);                            \
+         (chunk) = chunk_on_side((chunk)->side.next))
+
+static struct chunk *chunk_on_side(struct link *link) {
+    return link ? CONTAINER(link, struct chunk, side) : NULL;
+}
+
+void planner_start(struct planner *planner, uint64_t budget, bool overlaps) {
+    planner->budget = budget;
+    planner->overlaps = overlaps;
+    planner->chunk_size = LARGEST_CHUNK;
+    while (planner->chunk_size > SMALLEST_CHUNK &&
+           planner->chunk_size > budget / CHUNKS_IN_SMALL_BUDGET)
+        planner->chunk_size /= 2;
+    costs_start(&planner->costs);
+}
+
+void planner_set_side(struct planner *planner, struct chunk *chunk, bool on_device) {
+    if (chunk->side.list == &planner->on_device) {
+        planner->device_bytes -= chunk->range.size;
+        planner->settled_bytes = 0;
+    }
+    if (on_device && chunk->side.list == &planner->on_host)
+        planner->bytes_in += chunk->range.size;
+    if (on_device)
+        planner->device_bytes += chunk->range.size;
+    chunk->on_device = on_device;
+    chunk->debt = 0;
+    list_append(on_device ? &planner->on_device : &planner->on_host, &chunk->side);
+    list_remove(&chunk->wanted);
+}
+
+void planner_add(struct planner *planner, struct chunk *chunk) {
+    *chunk = (struct chunk){.range = chunk->range,
+                            .array = chunk->array,
+                            .on_device = chunk->on_device,
+                            .last_use = planner->now,
+                            .next_use = planner->now};
+    ranges_insert(&planner->chunks, &chunk->range);
+    planner->total_bytes += chunk->range.size;
+    planner_set_side(planner, chunk, chunk->on_device);
+}
+
+static void forget_work(struct planner *planner) {
+    while (planner->wanted.first)
+        list_remove(planner->wanted.first);
+    planner->named = NULL;
+    planner->named_arrays = NULL;
+}
+
+void planner_remove(struct planner *planner, struct chunk *chunk) {
+    forget_work(planner);
+    if (chunk->on_device)
+        planner->device_bytes -= chunk->range.size;
+    planner->total_bytes -= chunk->range.size;
+    list_remove(&chunk->side);
+    ranges_remove(&planner->chunks, &chunk->range);
+}
+
+struct chunk *planner_find(const struct planner *planner, uintptr_t address) {
+    struct range *range = ranges_find(&planner->chunks, address);
+    return range ? CONTAINER(range, struct chunk, range) : NULL;
+}
+
+/* An arena holds many tensors, and a kernel is not told where its own end. */
+static bool is_arena(const struct planner *planner, const struct array *array) {
+    return array->adjoins || array->size > planner->budget / 4;
+}
+
+static bool has_start(const struct planner *planner, const struct chunk *chunk) {
+    return chunk->start && planner->now - chunk->start_time < START_LIFETIME;
+}
+
+static void note_start(struct planner *planner, struct chunk *chunk, uintptr_t address) {
+    if (!has_start(planner, chunk) || address <= chunk->start) {
+        chunk->start = address;
+        chunk->start_time = planner->now;
+    }
+}
+
+struct naming {
+    struct chunk **tail;
+    uint64_t signature;
+    bool by_kernel;
+};
+
+static void name_chunk(struct planner *planner, struct naming *naming, struct chunk *chunk) {
+    struct array *array = chunk->array;
+    array->is_named_by_kernel |= naming->by_kernel;
+    if (array->last_named != planner->now) {
+        array->named_before = array->last_named;
+        array->last_named = planner->now;
+        array->next_named = planner->named_arrays;
+        planner->named_arrays = array;
+    }
+    if (chunk->named_time == planner->now)
+        return;
+    chunk->named_time = planner->now;
+    chunk->next_named = NULL;
+    *naming->tail = chunk;
+    naming->tail = &chunk->next_named;
+}
+
+/* Guessing too little costs far more than too much, so a bare address stands for the rest of its
+ * array; in an arena, for a generous stretch and then up to the next tensor. */
+static void name_from(struct planner *planner, struct naming *naming, struct chunk *chunk,
+                      uintptr_t address, size_t size) {
+    bool is_guess = size == 0 && is_arena(planner, chunk->array);
+    size_t least = GREATER(planner->budget / 16, planner->chunk_size);
+    size_t most = size ?: is_guess ? planner->budget / 2 : SIZE_MAX;
+    for (;;) {
+        name_chunk(planner, naming, chunk);
+        size_t covered = range_end(&chunk->range) - address;
+        struct chunk *next =
+            covered < most ? planner_find(planner, range_end(&chunk->range)) : NULL;
+        if (!next ||
+            (next->array != chunk->array && !(next->array->adjoins && chunk->array->adjoins)))
+            return;
+        if (is_guess && covered >= least && has_start(planner, next)) {
+            if (next->start > next->range.base)
+                name_chunk(planner, naming, next);
+            return;
+        }
+        chunk = next;
+    }
+}
+
+static uint64_t name_all(struct planner *planner, const struct use *use) {
+    struct naming naming = {&planner->named, (uintptr_t)use->kernel, use->kernel != NULL};
+    for (size_t i = 0; i < use->count; i++) {
+        struct chunk *chunk = planner_find(planner, use->addresses[i]);
+        if (!chunk)
+            continue;
+        if (use->kernel)
+            note_start(planner, chunk, use->addresses[i]);
+        naming.signature = hash_word(naming.signature + chunk->range.base);
+        name_from(planner, &naming, chunk, use->addresses[i], use->sizes[i]);
+    }
+    return naming.signature;
+}
+
+uint64_t planner_named_bytes(const struct planner *planner, bool on_device) {
+    uint64_t bytes = 0;
+    for (const struct chunk *chunk = planner->named; chunk; chunk = chunk->next_named)
+        bytes += chunk->on_device == on_device ? chunk->range.size : 0;
+    return bytes;
+}
+
+/* While chunks move, some room stays free, so that they can come in as others go out. */
+static uint64_t spare_room(const struct planner *planner) {
+    uint64_t overflow = less_or_zero(planner->total_bytes, planner->budget);
+    size_t chunks = planner->overlaps ? SPARE_CHUNKS_IN_OVERLAP : SPARE_CHUNKS;
+    if (overflow == 0 || planner->settled_bytes > 2 * (overflow + chunks * planner->chunk_size))
+        return 0;
+    return LESSER(chunks * planner->chunk_size, planner->budget / 4);
+}
+
+bool planner_lacks_room(const struct planner *planner, size_t size) {
+    return planner->device_bytes + size + spare_room(planner) > planner->budget;
+}
+
+/* A chunk that will be used in place need not come back, so it counts as further off. So does one
+ * of the incoming size, whose frame can be used again. */
+static uint64_t eviction_worth(const struct planner *planner, const struct chunk *chunk,
+                               const struct chunk *incoming) {
+    uint64_t distance = forecast_distance(chunk, planner->now);
+    if (incoming && incoming->range.size == chunk->range.size)
+        distance += distance / 16;
+    return costs_is_cheap(&planner->costs, chunk->next_kernel) ? distance + distance / 2 : distance;
+}
+
+struct chunk *planner_victim(const struct planner *planner, const struct chunk *incoming,
+                             uint64_t finished, bool *will_come) {
+    struct chunk *best = NULL;
+    uint64_t best_worth = 0, best_unfinished = 0;
+    /* A victim is away from its own use until the next, less the time by which chunks come early.
+     * That time is extra traffic, so it is kept to a small share. */
+    bool is_ahead = incoming && incoming->named_time != planner->now;
+    uint64_t backlog = less_or_zero(planner->now, finished);
+    uint64_t least_distance =
+        is_ahead ? EARLY_SHARE * (forecast_distance(incoming, planner->now) + backlog) : 0;
+    EACH_CHUNK(chunk, planner->on_device) {
+        const struct array *array = chunk->array;
+        if (array->is_fixed || chunk->is_moving ||
+            (incoming && chunk->named_time == planner->now) ||
+            forecast_distance(chunk, planner->now) < least_distance)
+            continue;
+        uint64_t worth = eviction_worth(planner, chunk, incoming) + 1;
+        if (array->last_named > finished) {
+            best_unfinished = array->last_named < planner->now ? GREATER(best_unfinished, worth)
+                                                               : best_unfinished;
+        } else if (worth > best_worth) {
+            best = chunk;
+            best_worth = worth;
+        }
+    }
+    *will_come = best_unfinished > 0;
+    return best_worth >= best_unfinished / 4 * 3 ? best : NULL;
+}
+
+static void want(struct planner *planner, struct chunk *chunk) {
+    if (!chunk->on_device && !chunk->array->is_fixed)
+        list_append(&planner->wanted, &chunk->wanted);
+}
+
+/* Moving pays for a cheap kernel only if the chunk is used more often than its victim would be. */
+static void want_frequent(struct planner *planner, uint64_t cost) {
+    bool will_come;
+    const struct chunk *victim =
+        planner_victim(planner, planner->named, PLANNER_ALL_FINISHED, &will_come);
+    uint64_t horizon = victim ? forecast_distance(victim, planner->now) : 0;
+    size_t coming = 0;
+    for (struct chunk *chunk = planner->named; chunk; chunk = chunk->next_named) {
+        if (chunk->on_device)
+            continue;
+        bool is_frequent = chunk->last_gap > 0 && 2 * chunk->last_gap < horizon;
+        chunk->debt = is_frequent ? chunk->debt + cost : 0;
+        if (chunk->debt > 2 * planner->costs.move ||
+            !planner_lacks_room(planner, coming + chunk->range.size)) {
+            want(planner, chunk);
+            coming += chunk->range.size;
+        }
+    }
+}
+
+/* A trial leaves only the first few chunks in place, which the kernel is sure to touch. */
+static void choose_wanted(struct planner *planner, unsigned kernel, uint64_t on_host) {
+    bool is_sizable = on_host >= planner->chunk_size / 4;
+    if (costs_is_cheap(&planner->costs, kernel) && (is_sizable || kernel == COSTS_COPY)) {
+        want_frequent(planner, costs_in_place(&planner->costs, kernel));
+        return;
+    }
+    uint64_t left_in_place = 0;
+    if (is_sizable && planner_lacks_room(planner, on_host) &&
+        costs_wants_trial(&planner->costs, kernel))
+        left_in_place =
+            GREATER(planner->chunk_size, (on_host + planner_named_bytes(planner, true)) / 8);
+    for (struct chunk *chunk = planner->named; chunk; chunk = chunk->next_named) {
+        if (left_in_place == 0)
+            want(planner, chunk);
+        else if (!chunk->on_device)
+            left_in_place = less_or_zero(left_in_place, chunk->range.size);
+    }
+}
+
+bool planner_observe(struct planner *planner, const struct use *use) {
+    forget_work(planner);
+    planner->now++;
+    uint64_t signature = name_all(planner, use);
+    if (!planner->named) {
+        planner->now--;
+        return false;
+    }
+    unsigned kernel = costs_index(&planner->costs, use->kernel);
+    forecast_begin(&planner->forecast, signature);
+    for (struct chunk *chunk = planner->named; chunk; chunk = chunk->next_named)
+        forecast_use(&planner->forecast, chunk, planner->now, kernel);
+    uint64_t on_host = planner_named_bytes(planner, false);
+    if (on_host > 0)
+        choose_wanted(planner, kernel, on_host);
+    planner->settled_bytes += on_host;
+    planner->costs.kernels[kernel].has_run = true;
+    return true;
+}
+
+struct chunk *planner_wanted(const struct planner *planner) {
+    return planner->wanted.first ? CONTAINER(planner->wanted.first, struct chunk, wanted) : NULL;
+}
+
+struct chunk *planner_ahead(const struct planner *planner) {
+    struct chunk *first = NULL;
+    EACH_CHUNK(chunk, planner->on_host) {
+        if (chunk->next_use > planner->now && !chunk->array->is_fixed && !chunk->is_moving &&
+            chunk->array->last_named < planner->now &&
+            !costs_is_cheap(&planner->costs, chunk->next_kernel) &&
+            (!first || chunk->next_use < first->next_use))
+            first = chunk;
+    }
+    return first;
+}
+
+struct chunk *planner_next_in_batch(const struct planner *planner, uint64_t batch_start) {
+    bool has_room = !planner->overlaps &&
+                    planner->bytes_in - batch_start < CHUNKS_IN_BATCH * planner->chunk_size;
+    return planner_wanted(planner) ?: has_room ? planner_ahead(planner) : NULL;
+}
+
+bool planner_can_fetch(const struct planner *planner) {
+    const struct chunk *chunk = planner_wanted(planner);
+    bool will_come;
+    return chunk && (!planner_lacks_room(planner, chunk->range.size) ||
+                     planner_victim(planner, chunk, PLANNER_ALL_FINISHED, &will_come));
+}

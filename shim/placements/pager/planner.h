@@ -1,0 +1,58 @@
+/* Chooses what to move. Pure: it sees only what it is told, so a trace can be replayed on it. */
+#pragma once
+
+#include "shim/placements/pager/costs.h"
+#include "shim/placements/pager/use.h"
+
+struct planner {
+    uint64_t budget; /* for chunks on the device */
+    size_t chunk_size;
+    bool overlaps; /* chunks move beside running work */
+    uint64_t now, total_bytes, device_bytes;
+    uint64_t bytes_in;      /* that have ever been sent to the device */
+    uint64_t settled_bytes; /* used in place since a chunk last went out */
+    struct ranges chunks;
+    struct list on_device, on_host;
+
+    /* The present work. */
+    struct list wanted;
+    struct chunk *named;
+    struct array *named_arrays;
+
+    struct costs costs;
+    struct forecast forecast;
+};
+
+/* `planner` starts zeroed. */
+void planner_start(struct planner *planner, uint64_t budget, bool overlaps);
+
+void planner_add(struct planner *planner, struct chunk *chunk);
+void planner_remove(struct planner *planner, struct chunk *chunk);
+void planner_set_side(struct planner *planner, struct chunk *chunk, bool on_device);
+struct chunk *planner_find(const struct planner *planner, uintptr_t address);
+
+/* Takes in the next work, and fills `wanted`. False if it names nothing paged. */
+bool planner_observe(struct planner *planner, const struct use *use);
+/* Of what the present work names. */
+uint64_t planner_named_bytes(const struct planner *planner, bool on_device);
+
+/* The next chunk that the present work wants, or NULL. */
+struct chunk *planner_wanted(const struct planner *planner);
+/* The chunk on the host that later work is expected to want first, or NULL. */
+struct chunk *planner_ahead(const struct planner *planner);
+
+/* A pause costs more than a move, so a few chunks for later work come with those that are wanted.
+ * `batch_start` is what `bytes_in` was when the pause began. */
+struct chunk *planner_next_in_batch(const struct planner *planner, uint64_t batch_start);
+/* Whether a pause would bring in anything that the present work wants. */
+bool planner_can_fetch(const struct planner *planner);
+
+/* Whether something must go out before `size` more bytes come in. */
+bool planner_lacks_room(const struct planner *planner, size_t size);
+
+#define PLANNER_ALL_FINISHED UINT64_MAX
+
+/* The chunk to send out for `incoming` (which may be NULL), among arrays whose work had finished by
+ * the time `finished`. With none, `will_come` says whether waiting could bring one. */
+struct chunk *planner_victim(const struct planner *planner, const struct chunk *incoming,
+                             uint64_t finished, bool *will_come);

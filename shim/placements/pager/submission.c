@@ -1,0 +1,153 @@
+#include "shim/placements/pager/submission.h"
+
+#include "shim/base/lock.h"
+#include "shim/base/settings.h"
+#include "shim/gpu/cuda/vendor.h"
+#include "shim/placements/captures.h"
+#include "shim/placements/pager/gate.h"
+#include "shim/placements/pager/mover.h"
+#include "shim/placements/pager/pump.h"
+#include "shim/placements/pager/trace.h"
+#include "shim/report/tally.h"
+
+atomic_bool submission_spans_devices;
+THREAD_LOCAL bool submission_awaits_retry;
+
+static bool policy_can_page(void) {
+    bool can_page = settings.placement == PLACEMENT_PAGED || settings.fallback == PLACEMENT_PAGED;
+    for (size_t i = 0; i < settings.rule_count; i++)
+        can_page |=
+            settings.rules[i].sets_placement && settings.rules[i].placement == PLACEMENT_PAGED;
+    return can_page && !settings.dry_run;
+}
+
+bool submission_is_gated(void) {
+    enum answer { UNKNOWN, NO, YES };
+    static _Atomic enum answer answer;
+    if (answer == UNKNOWN)
+        answer = policy_can_page() ? YES : NO;
+    return answer == YES;
+}
+
+bool submission_slip_through(struct submission *submission, bool is_copy) {
+    submission_awaits_retry = false;
+    if (pager_is_paging || (is_copy && submission_spans_devices))
+        return false;
+    gate_enter();
+    submission->is_past_gate = !pager_is_paging;
+    if (!submission->is_past_gate)
+        gate_leave();
+    return submission->is_past_gate;
+}
+
+/* Work that the pager cannot follow finds everything mapped, and stops moves until it has ended. */
+static void yield_to_unknown_work(struct pager *pager) {
+    struct gpu_visit visit;
+    bool has_entered = pager->unmapped > 0 && state_enter_home(pager, &visit);
+    mover_settle_all(pager);
+    if (has_entered)
+        cuda_vendor.leave(&visit);
+    progress_lose(&pager->progress);
+}
+
+static bool names_any(const struct pager *pager, const struct use *use) {
+    for (size_t i = 0; i < use->count; i++) {
+        if (planner_find(&pager->planner, use->addresses[i]))
+            return true;
+    }
+    return false;
+}
+
+static void follow(struct submission *submission, struct pager *pager, const struct gpu_site *site,
+                   const struct use *use) {
+    struct planner *planner = &pager->planner;
+    stopwatch_collect(&pager->stopwatch, &planner->costs);
+    if (!planner_observe(planner, use))
+        return;
+    trace_use(pager, use);
+    pump_for_work(pager);
+    uint64_t on_host = planner_named_bytes(planner, false);
+    tally_count(COUNTER_USED_IN_PLACE_BYTES, on_host);
+    if (site->context != pager->home.context) {
+        progress_lose(&pager->progress);
+        return;
+    }
+    if (use->kernel && on_host >= planner->chunk_size / 4)
+        submission->lap =
+            stopwatch_start(&pager->stopwatch, submission->stream,
+                            (struct lap){.kernel = use->kernel,
+                                         .on_host = on_host,
+                                         .on_device = planner_named_bytes(planner, true)});
+    submission->time = planner->now;
+    submission->pager = submission->lap || pager->planner.overlaps ? pager : NULL;
+}
+
+/* False if the pager has not followed the work. */
+static bool prepare_own_device(struct submission *submission, const struct gpu_site *site,
+                               const struct use *use) {
+    struct pager *pager = pagers[site->device];
+    struct gpu_visit visit;
+    if (!pager->home.context)
+        pager->home = *site;
+    if (!state_enter_home(pager, &visit))
+        return false;
+    follow(submission, pager, site, use);
+    cuda_vendor.leave(&visit);
+    return true;
+}
+
+void submission_begin(struct submission *submission, void *stream, const struct use *use,
+                      bool is_opaque) {
+    submission->stream = stream;
+    /* Captured work does not run now, and its graph's launch comes by here. */
+    bool runs_now = !captures_any() || !cuda_vendor.is_capturing(stream);
+    struct gpu_site site;
+    bool is_located = runs_now && cuda_vendor.locate(stream, &site) == GPU_OK;
+    lock(LOCK_PAGER);
+    for (int device = 0; device < GPU_MAX_DEVICES; device++) {
+        struct pager *pager = pagers[device];
+        if (!pager)
+            continue;
+        bool is_own = is_located && site.device == device;
+        if (!runs_now) {
+            /* The driver checks a captured copy's addresses at once. */
+            if (!use->kernel)
+                yield_to_unknown_work(pager);
+        } else if (is_own) {
+            if (!pager_is_paging || !prepare_own_device(submission, &site, use) || is_opaque)
+                yield_to_unknown_work(pager);
+        } else if (!is_located || names_any(pager, use) || (is_opaque && !use->kernel)) {
+            pager->is_copied_by_others |= is_located;
+            yield_to_unknown_work(pager);
+        } else if (is_opaque) {
+            yield_to_unknown_work(pager);
+        }
+    }
+    state_publish();
+    gate_enter();
+    submission->is_past_gate = true;
+    unlock(LOCK_PAGER);
+}
+
+void submission_end(struct submission *submission, bool has_run) {
+    if (submission->is_past_gate)
+        gate_leave();
+    struct pager *pager = submission->pager;
+    if (!pager)
+        return;
+    struct scope scope = scope_enter();
+    struct gpu_visit visit;
+    lock(LOCK_PAGER);
+    bool has_entered = state_enter_home(pager, &visit);
+    if (submission->lap)
+        stopwatch_stop(&pager->stopwatch, submission->lap, submission->stream,
+                       has_run && has_entered);
+    if (has_entered && has_run && pager->planner.overlaps)
+        progress_record(&pager->progress, submission->time, submission->stream);
+    else
+        progress_lose(&pager->progress);
+    if (has_entered)
+        cuda_vendor.leave(&visit);
+    unlock(LOCK_PAGER);
+    scope_leave(scope);
+}

@@ -1,0 +1,129 @@
+#include "shim/placements/registry.h"
+
+#include "shim/base/lock.h"
+#include "shim/base/pages.h"
+#include "shim/base/slab.h"
+#include "shim/placements/budget.h"
+
+uint8_t registry_filter[1 << 20];
+_Atomic uintptr_t registry_lowest = UINTPTR_MAX, registry_highest;
+
+static struct ranges blocks;
+static struct slab records = SLAB_OF(struct block);
+
+/* A slot that fills up stays full. */
+static void count_in_filter(uintptr_t address, int change) {
+    uint8_t *slot = registry_filter_slot(address);
+    if (*slot != UINT8_MAX)
+        __atomic_store_n(slot, (uint8_t)(*slot + change), __ATOMIC_RELAXED);
+}
+
+void registry_flag(const void *pointer) {
+    __atomic_store_n(registry_filter_slot((uintptr_t)pointer), UINT8_MAX, __ATOMIC_RELAXED);
+}
+
+static struct block *block_of_range(struct range *range) {
+    return range ? CONTAINER(range, struct block, range) : NULL;
+}
+
+struct block *registry_at(uintptr_t address) {
+    return block_of_range(ranges_find(&blocks, address));
+}
+
+struct block *registry_next(const struct block *block) {
+    return block_of_range(ranges_from(&blocks, block ? range_end(&block->range) : 0));
+}
+
+bool registry_lookup(uintptr_t address, struct block *copy) {
+    lock(LOCK_REGISTRY);
+    const struct block *block = registry_at(address);
+    bool found = block && !block->freed;
+    if (found)
+        *copy = *block;
+    unlock(LOCK_REGISTRY);
+    return found;
+}
+
+struct block *registry_new(const struct block *model) {
+    lock(LOCK_REGISTRY);
+    struct block *block = slab_take(&records);
+    unlock(LOCK_REGISTRY);
+    if (block)
+        *block = *model;
+    return block;
+}
+
+static void unlist(struct block *block) {
+    block_leave_queue(block);
+    if (!block->listed)
+        return;
+    ranges_remove(&blocks, &block->range);
+    block->listed = false;
+    if (block_is_heap(block))
+        count_in_filter(block->range.base, -1);
+}
+
+void registry_mark_freed(struct block *block) {
+    block->freed = true;
+    block_leave_queue(block);
+}
+
+void registry_count_freed(struct block *block) {
+    tally_freed(block->account, block->size);
+    budget_count_live(block, -1);
+}
+
+/* A block that overlaps a new one was freed behind our back, as an RTLD_DEEPBIND plugin does. */
+static void drop_stale_blocks(const struct block *fresh) {
+    struct block *stale;
+    while (
+        (stale = block_of_range(ranges_overlap(&blocks, fresh->range.base, fresh->range.size)))) {
+        unlist(stale);
+        if (stale->freed || stale->being_pinned)
+            continue;
+        unlock(LOCK_REGISTRY);
+        registry_count_freed(stale);
+        registry_delete(stale);
+        lock(LOCK_REGISTRY);
+    }
+}
+
+void registry_count_live(struct block *block, const struct verdict *counted_as,
+                         const char *library) {
+    block->account = tally_allocated(block->wish.source, counted_as, library, block->size);
+    budget_count_live(block, 1);
+}
+
+void registry_list(struct block *block) {
+    lock(LOCK_REGISTRY);
+    if (!block->listed) {
+        drop_stale_blocks(block);
+        ranges_insert(&blocks, &block->range);
+        registry_lowest = LESSER(registry_lowest, block->range.base);
+        registry_highest = GREATER(registry_highest, range_end(&block->range));
+        if (block_is_heap(block))
+            count_in_filter(block->range.base, 1);
+    }
+    block->listed = true;
+    block->freed = false;
+    unlock(LOCK_REGISTRY);
+}
+
+void registry_publish(struct block *block, const struct verdict *counted_as, const char *library) {
+    registry_count_live(block, counted_as, library);
+    registry_list(block);
+}
+
+void registry_withdraw(struct block *block) {
+    lock(LOCK_REGISTRY);
+    unlist(block);
+    unlock(LOCK_REGISTRY);
+}
+
+void registry_delete(struct block *block) {
+    budget_give(block->budget, &block->home, block->range.size);
+    lock(LOCK_REGISTRY);
+    unlist(block);
+    slab_give(&records, block);
+    unlock(LOCK_REGISTRY);
+}

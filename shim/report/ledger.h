@@ -1,0 +1,76 @@
+/* The tables behind a report. Plain data that starts zeroed; the caller does the locking. */
+#pragma once
+
+#include "shim/gpu/gpu.h"
+#include "shim/report/tally.h"
+#include "shim/report/timeline.h"
+
+enum {
+    LEDGER_PLACEMENTS = PLACEMENT_FAIL + 1,
+    LEDGER_MAX_NAME = 128,
+    LEDGER_NAMES = 96,
+    LEDGER_NAMED_ROWS = 256,
+    /* Past the named rows, rule and library become "(other)" and the rest stays exact. */
+    LEDGER_ROWS = LEDGER_NAMED_ROWS + SOURCE_COUNT * LEDGER_PLACEMENTS * REASON_COUNT,
+    LEDGER_SIZE_CLASSES = 64,
+    LEDGER_GPUS = 2 * GPU_MAX_DEVICES, /* each vendor numbers its own */
+};
+
+enum { NAME_NONE, NAME_OTHER, NAME_FIRST };
+
+struct usage {
+    uint64_t requests, bytes, live, peak;
+};
+
+struct named_usages {
+    size_t count; /* of the names from NAME_FIRST on */
+    struct usage usages[NAME_FIRST + LEDGER_NAMES];
+    char names[LEDGER_NAMES][LEDGER_MAX_NAME];
+};
+
+struct row {
+    struct row_key {
+        uint8_t source, placement, reason, rule, library;
+    } key;
+    struct usage usage;
+};
+
+struct ledger {
+    uint64_t elapsed_ms;
+    struct ledger_gpu {
+        bool used;
+        char name[GPU_MAX_NAME];
+        struct capabilities capabilities;
+    } gpus[LEDGER_GPUS];
+    struct usage routed, placements[LEDGER_PLACEMENTS], sources[SOURCE_COUNT];
+    struct named_usages rules, libraries;
+    struct size_class {
+        uint64_t requests, bytes;
+    } sizes[SOURCE_COUNT][LEDGER_SIZE_CLASSES]; /* class n starts at 2^n bytes */
+    struct timeline timeline;
+    size_t row_count;
+    struct row rows[LEDGER_ROWS];
+};
+
+/* Refused requests can be of any size, so sums may reach the top. */
+static inline uint64_t saturating_sum(uint64_t a, uint64_t b) {
+    return a > UINT64_MAX - b ? UINT64_MAX : a + b;
+}
+
+static inline bool placement_is_routed(unsigned placement) {
+    return placement != PLACEMENT_NATIVE && placement != PLACEMENT_FAIL;
+}
+
+void ledger_advance(struct ledger *ledger, uint64_t elapsed_ms);
+
+tally_account ledger_add(struct ledger *ledger, enum source source, const struct verdict *verdict,
+                         const char *library, uint64_t bytes, bool live);
+void ledger_release(struct ledger *ledger, tally_account account, uint64_t bytes);
+tally_account ledger_move(struct ledger *ledger, tally_account account,
+                          const struct verdict *verdict, uint64_t bytes);
+
+/* For a forked child: forgets all but the live blocks, which it may still free. */
+void ledger_restart(struct ledger *ledger);
+
+/* NULL for NAME_NONE. */
+const char *ledger_name(const struct named_usages *table, size_t index);

@@ -1,0 +1,237 @@
+#include "shim/report/tally.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "shim/base/job.h"
+#include "shim/report/destination.h"
+#include "shim/report/document.h"
+#include "shim/report/pace.h"
+
+/* NULL when no report is asked for. */
+static const struct policy *reported_policy;
+static struct identity identity;
+static uint64_t start_ms;
+
+/* Both locks check their owner, so a signal handler that exits from inside one does not hang. */
+static pthread_mutex_t ledger_lock = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
+static struct ledger ledger;
+static struct pace pace;
+static bool locked_for_fork;
+
+/* Taken first, and held across I/O; other threads count on meanwhile. */
+static pthread_mutex_t writer_lock = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
+static struct document snapshot;
+
+static _Atomic uint64_t counters[COUNTER_COUNT];
+static atomic_bool earned, stale, urgent, finished;
+
+static uint64_t clock_ms(clockid_t clock) {
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+}
+
+static uint64_t elapsed_ms(void) {
+    return clock_ms(CLOCK_MONOTONIC) - start_ms;
+}
+
+static void copy_name(char *name, size_t capacity, const char *text) {
+    size_t length = text ? strnlen(text, capacity - 1) : 0;
+    if (text)
+        memcpy(name, text, length);
+    name[length] = '\0';
+}
+
+static void start_process(void) {
+    identity.pid = getpid();
+    identity.started = clock_ms(CLOCK_REALTIME) / 1000;
+    start_ms = clock_ms(CLOCK_MONOTONIC);
+}
+
+void tally_start(const struct policy *policy) {
+    if (!*policy->report)
+        return;
+    int saved_errno = errno;
+    start_process();
+    identity.rank = job_rank();
+    copy_name(identity.job, sizeof identity.job, job_id());
+    copy_name(identity.program, sizeof identity.program, program_invocation_short_name);
+    gethostname(identity.host, sizeof identity.host - 1);
+    destination_start(policy->report);
+    reported_policy = policy;
+    errno = saved_errno;
+}
+
+static bool open_ledger(void) {
+    if (!reported_policy || pthread_mutex_lock(&ledger_lock) != 0)
+        return false;
+    ledger_advance(&ledger, elapsed_ms());
+    return true;
+}
+
+static void compose(struct json_writer *out) {
+    document_write(out, &snapshot);
+}
+
+/* The caller holds writer_lock. */
+static void write_snapshot(void) {
+    if (!open_ledger())
+        return;
+    stale = false;
+    bool was_urgent = atomic_exchange(&urgent, false);
+    memcpy(&snapshot.ledger, &ledger,
+           offsetof(struct ledger, rows) + ledger.row_count * sizeof ledger.rows[0]);
+    pace.written_peak = ledger.routed.peak;
+    pthread_mutex_unlock(&ledger_lock);
+
+    snapshot.policy = reported_policy;
+    snapshot.identity = &identity;
+    snapshot.finished = finished;
+    for (size_t i = 0; i < COUNTER_COUNT; i++)
+        snapshot.counters[i] = counters[i];
+    destination_replace(compose);
+    pace_wrote(&pace, snapshot.ledger.elapsed_ms, elapsed_ms(), was_urgent);
+}
+
+static void write_report(int (*lock)(pthread_mutex_t *)) {
+    /* The child of a vfork or a raw clone ran no fork handler, and has its parent's path. */
+    if (getpid() != identity.pid || lock(&writer_lock) != 0)
+        return;
+    int saved_errno = errno;
+    int cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    write_snapshot();
+    /* Urgent news that came during that write found the lock taken. */
+    if (urgent)
+        write_snapshot();
+    pthread_mutex_unlock(&writer_lock);
+    pthread_setcancelstate(cancel_state, NULL);
+    errno = saved_errno;
+}
+
+/* `news` is something that the written report has no trace of, and of which there is little. */
+static void close_ledger(bool news) {
+    stale = true;
+    if (news || pace_has_outgrown(&pace, ledger.routed.peak))
+        urgent = true;
+    uint64_t now = ledger.elapsed_ms;
+    pthread_mutex_unlock(&ledger_lock);
+    if (earned && (urgent || pace_is_due(&pace, now, false)))
+        write_report(pthread_mutex_trylock);
+}
+
+/* Any shell or interpreter has heap blocks that are ordinary memory until a GPU wants them. */
+static bool earns_report(enum source source, const struct verdict *verdict) {
+    if (!placement_is_routed(verdict->placement) || verdict->reason == REASON_NOT_GPU_PROGRAM)
+        return false;
+    return source != SOURCE_MALLOC || verdict->placement == PLACEMENT_MANAGED ||
+           verdict->reason == REASON_REACHES_SYSTEM;
+}
+
+static tally_account add(enum source source, const struct verdict *verdict, const char *library,
+                         uint64_t bytes, bool live) {
+    if (!open_ledger())
+        return 0;
+    size_t rows = ledger.row_count;
+    tally_account account = ledger_add(&ledger, source, verdict, library, bytes, live);
+    bool first = earns_report(source, verdict) && !atomic_exchange(&earned, true);
+    close_ledger(first || ledger.row_count > rows);
+    return account;
+}
+
+tally_account tally_allocated(enum source source, const struct verdict *verdict,
+                              const char *library, uint64_t bytes) {
+    return add(source, verdict, library, bytes, true);
+}
+
+void tally_passed(enum source source, const struct verdict *verdict, const char *library,
+                  uint64_t bytes) {
+    add(source, verdict, library, bytes, false);
+}
+
+void tally_freed(tally_account account, uint64_t bytes) {
+    if (account == 0 || !open_ledger())
+        return;
+    ledger_release(&ledger, account, bytes);
+    close_ledger(false);
+}
+
+tally_account tally_settled(tally_account account, const struct verdict *verdict, uint64_t bytes) {
+    if (account == 0 || !open_ledger())
+        return account;
+    size_t rows = ledger.row_count;
+    account = ledger_move(&ledger, account, verdict, bytes);
+    close_ledger(ledger.row_count > rows);
+    return account;
+}
+
+void tally_count(enum counter counter, uint64_t amount) {
+    if (!reported_policy)
+        return;
+    atomic_fetch_add(&counters[counter], amount);
+    if (!stale)
+        stale = true;
+}
+
+void tally_gpu(int device, const char *name, const struct capabilities *capabilities) {
+    if (device < 0 || device >= GPU_MAX_DEVICES || !open_ledger())
+        return;
+    bool is_amd = capabilities && capabilities->vendor == VENDOR_AMD;
+    struct ledger_gpu *gpu = &ledger.gpus[is_amd * GPU_MAX_DEVICES + device];
+    if (gpu->used) {
+        pthread_mutex_unlock(&ledger_lock);
+        return;
+    }
+    gpu->used = true;
+    copy_name(gpu->name, sizeof gpu->name, name);
+    if (capabilities)
+        gpu->capabilities = *capabilities;
+    earned = true;
+    close_ledger(true);
+}
+
+void tally_refresh(void) {
+    if (stale && earned && (urgent || pace_is_due(&pace, elapsed_ms(), true)))
+        write_report(pthread_mutex_trylock);
+}
+
+void tally_finish(void) {
+    if (!reported_policy || getpid() != identity.pid)
+        return;
+    finished = true;
+    if (earned)
+        write_report(pthread_mutex_lock);
+}
+
+void tally_before_fork(void) {
+    if (reported_policy && pthread_mutex_lock(&ledger_lock) == 0)
+        locked_for_fork = true;
+}
+
+void tally_after_fork(bool in_child) {
+    if (!reported_policy)
+        return;
+    bool locked = locked_for_fork;
+    locked_for_fork = false;
+    if (!in_child) {
+        if (locked)
+            pthread_mutex_unlock(&ledger_lock);
+        return;
+    }
+    int saved_errno = errno;
+    ledger_lock = (pthread_mutex_t)PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
+    writer_lock = (pthread_mutex_t)PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
+    earned = stale = urgent = finished = false;
+    pace.due = pace.interval = pace.written_peak = 0;
+    for (size_t i = 0; i < COUNTER_COUNT; i++)
+        counters[i] = 0;
+    ledger_restart(&ledger);
+    start_process();
+    destination_forked();
+    errno = saved_errno;
+}

@@ -1,0 +1,59 @@
+/* Counts what happened, for the report. Safe inside malloc and on any thread; errno is kept. */
+#pragma once
+
+#include "policy/verdict.h"
+
+/* X(constant, group in the report, name) */
+#define COUNTERS(X)                                                                                \
+    X(ADVICE, "hints", "advice")                                                                   \
+    X(PREFETCHES, "hints", "prefetches")                                                           \
+    X(PREFETCHED_BYTES, "hints", "prefetched_bytes")                                               \
+    X(FAILED_HINTS, "hints", "failed")                                                             \
+    X(PINS, "heap", "pins")                                                                        \
+    X(PINNED_BYTES, "heap", "pinned_bytes")                                                        \
+    X(FAILED_PINS, "heap", "failed_pins")                                                          \
+    X(FORK_COPIED_BYTES, "heap", "fork_copied_bytes")                                              \
+    X(CACHE_HITS, "cache", "hits")                                                                 \
+    X(UNKNOWN_VARIANTS, "driver", "unknown_variants")                                              \
+    X(PAGED_IN_BYTES, "paging", "bytes_in")                                                        \
+    X(PAGED_OUT_BYTES, "paging", "bytes_out")                                                      \
+    X(PAGING_PAUSES, "paging", "pauses")                                                           \
+    X(PAGING_MICROSECONDS, "paging", "microseconds")                                               \
+    X(PAGING_TIMEOUTS, "paging", "timeouts")                                                       \
+    X(PAGING_FLUSHES, "paging", "cache_flushes")                                                   \
+    X(USED_IN_PLACE_BYTES, "paging", "bytes_used_in_place")
+
+#define COUNTER_CONSTANT(constant, group, name) COUNTER_##constant,
+enum counter { COUNTERS(COUNTER_CONSTANT) COUNTER_COUNT };
+
+/* The row that a live block is charged to. 0 stands for none. */
+typedef uint16_t tally_account;
+
+/* Once, before any other call. With no `report` in the policy the others return at once. */
+void tally_start(const struct policy *policy);
+
+/* A live block; in a dry run `verdict` is what would have been done. `library` may be NULL. */
+tally_account tally_allocated(enum source source, const struct verdict *verdict,
+                              const char *library, uint64_t bytes);
+void tally_freed(tally_account account, uint64_t bytes);
+
+/* A request whose free will not be seen: it was left native, or refused (PLACEMENT_FAIL). */
+void tally_passed(enum source source, const struct verdict *verdict, const char *library,
+                  uint64_t bytes);
+
+/* A heap block got its final placement at a launch: all that it added moves to that row. */
+tally_account tally_settled(tally_account account, const struct verdict *verdict, uint64_t bytes);
+
+void tally_count(enum counter counter, uint64_t amount);
+
+/* The process uses this GPU. Until it uses one or routes a block, it writes no report. */
+void tally_gpu(int device, const char *name, const struct capabilities *capabilities);
+
+/* Rewrites the report if it is stale and a refresh is due. Cheap enough for every launch. */
+void tally_refresh(void);
+
+/* Writes the final report. Counting may go on afterwards, from later exit handlers. */
+void tally_finish(void);
+
+void tally_before_fork(void);
+void tally_after_fork(bool in_child);
