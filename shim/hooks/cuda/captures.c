@@ -1,0 +1,21 @@
+/* The start and end of graph captures. */
+#include "shim/hooks/cuda/hooks.h"
+#include "shim/routing/capture_calls.h"
+
+#define BEGIN_HOOKS(name, parameters, arguments)                                                   \
+    TWIN_HOOKS(name, _ptsz, parameters, arguments,                                                 \
+               (capture_will_begin(&cuda_vendor, stream ?: default_stream),                        \
+                capture_did_begin(stream ?: default_stream, real arguments)))
+
+BEGIN_HOOKS(cuStreamBeginCapture, (void *stream), (stream))
+BEGIN_HOOKS(cuStreamBeginCapture_v2, (void *stream, int mode), (stream, mode))
+BEGIN_HOOKS(cuStreamBeginCaptureToGraph,
+            (void *stream, void *graph, const void *after, const void *edges, size_t count,
+             int mode),
+            (stream, graph, after, edges, count, mode))
+
+TWIN_HOOKS(cuStreamEndCapture, _ptsz, (void *stream, void **graph), (stream, graph),
+           capture_did_end(&cuda_vendor, stream ?: default_stream, real(stream, graph)))
+
+ROUTING_HOOK(cuStreamDestroy, (void *stream), (stream), (captures_end(stream), real(stream)))
+ROUTING_HOOK(cuStreamDestroy_v2, (void *stream), (stream), (captures_end(stream), real(stream)))

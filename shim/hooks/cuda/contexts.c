@@ -1,0 +1,106 @@
+/* Start-up, the life of contexts, and the waits that can report a failed kernel. */
+#include "shim/gpu/cuda/arguments.h"
+#include "shim/hooks/cuda/hooks.h"
+#include "shim/placements/pager/sites.h"
+#include "shim/routing/gpus.h"
+#include "shim/routing/survival.h"
+#include "shim/routing/work.h"
+
+static void *_Atomic primary[GPU_MAX_DEVICES];
+
+CUDA_HOOK(cuInit, (unsigned flags)) {
+    if (!inside_shim())
+        gpus_note_start();
+    return REAL(cuInit)(flags);
+}
+
+static int note_context(int status, void *const *context, int device) {
+    if (status == GPU_OK) {
+        struct scope scope = scope_enter();
+        struct gpu_site site = {&cuda_vendor, device, *context};
+        if (gpus_note_use(&site))
+            pager_note_site(&site);
+        scope_leave(scope);
+    }
+    return status;
+}
+
+CUDA_HOOK(cuDevicePrimaryCtxRetain, (void **context, int device)) {
+    PASS_UNLESS_ROUTING(cuDevicePrimaryCtxRetain, (context, device));
+    int status = real(context, device);
+    if (status == GPU_OK && device < GPU_MAX_DEVICES)
+        primary[device] = *context;
+    return note_context(status, context, device);
+}
+
+ROUTING_HOOK(cuCtxCreate_v2, (void **context, unsigned flags, int device), (context, flags, device),
+             note_context(real(context, flags, device), context, device))
+ROUTING_HOOK(cuCtxCreate_v3,
+             (void **context, void *affinities, int count, unsigned flags, int device),
+             (context, affinities, count, flags, device),
+             note_context(real(context, affinities, count, flags, device), context, device))
+ROUTING_HOOK(cuCtxCreate_v4, (void **context, void *options, unsigned flags, int device),
+             (context, options, flags, device),
+             note_context(real(context, options, flags, device), context, device))
+
+static bool is_active(int device) {
+    unsigned flags;
+    int active = 1;
+    struct scope scope = scope_enter();
+    if (cuda.cuDevicePrimaryCtxGetState(device, &flags, &active) != GPU_OK)
+        cuda.cuDevicePrimaryCtxGetState(device, &flags, &active);
+    scope_leave(scope);
+    return active;
+}
+
+static void before_loss(void) {
+    cuda_forget_kernels();
+    struct scope scope = scope_enter();
+    pager_before_site_loss();
+    scope_leave(scope);
+}
+
+static void after_loss(int device, void *context, bool may_return) {
+    struct gpu_site site = {&cuda_vendor, device, context};
+    struct scope scope = scope_enter();
+    pager_after_site_loss(&site, may_return);
+    scope_leave(scope);
+    survival_after_site_loss(&site);
+}
+
+static int end_primary(int (*real)(int), int device, bool is_reset) {
+    void *context = device >= 0 && device < GPU_MAX_DEVICES ? primary[device] : NULL;
+    if (!context)
+        return real(device);
+    before_loss();
+    int status = real(device);
+    if (status == GPU_OK && (is_reset || !is_active(device)))
+        after_loss(device, context, true);
+    pager_resume();
+    return status;
+}
+
+ROUTING_HOOK(cuDevicePrimaryCtxRelease, (int device), (device), end_primary(real, device, false))
+ROUTING_HOOK(cuDevicePrimaryCtxRelease_v2, (int device), (device), end_primary(real, device, false))
+ROUTING_HOOK(cuDevicePrimaryCtxReset, (int device), (device), end_primary(real, device, true))
+ROUTING_HOOK(cuDevicePrimaryCtxReset_v2, (int device), (device), end_primary(real, device, true))
+
+static int destroy(int (*real)(void *), void *context) {
+    before_loss();
+    int status = real(context);
+    /* A context that is gone cannot say which device it was on. */
+    for (int device = 0; status == GPU_OK && device < GPU_MAX_DEVICES; device++) {
+        if (gpus_has_used(&cuda_vendor, device))
+            after_loss(device, context, false);
+    }
+    pager_resume();
+    return status;
+}
+
+ROUTING_HOOK(cuCtxDestroy, (void *context), (context), destroy(real, context))
+ROUTING_HOOK(cuCtxDestroy_v2, (void *context), (context), destroy(real, context))
+
+ROUTING_HOOK(cuCtxSynchronize, (void), (), work_checked(real()))
+ROUTING_HOOK(cuCtxSynchronize_v2, (void *context), (context), work_checked(real(context)))
+ROUTING_HOOK(cuEventSynchronize, (void *event), (event), work_checked(real(event)))
+TWIN_HOOKS(cuStreamSynchronize, _ptsz, (void *stream), (stream), work_checked(real(stream)))

@@ -1,0 +1,48 @@
+/* What the CUDA hooks share. */
+#pragma once
+
+#include "shim/gpu/cuda/driver.h"
+#include "shim/gpu/cuda/vendor.h"
+#include "shim/hooks/hook.h"
+#include "shim/hooks/submit.h"
+#include "shim/routing/process.h"
+
+#define CUDA_HOOK(name, parameters) HOOK(VENDOR_NVIDIA, int, name, parameters)
+
+/* Starts a hook: names the driver's function `real`, and is done unless the shim routes. */
+// NOLINTBEGIN(bugprone-macro-parentheses): these are parts of declarations and calls
+#define PASS_UNLESS_ROUTING(name, arguments)                                                       \
+    __typeof__(hook_##name) *const real = REAL(name);                                              \
+    if (!process_routes() || !cuda.cuCtxGetCurrent)                                                \
+    return real arguments
+
+/* Evaluates `call` inside the shim. */
+#define IN_SCOPE(call)                                                                             \
+    ({                                                                                             \
+        struct scope around_call = scope_enter();                                                  \
+        __auto_type result = call;                                                                 \
+        scope_leave(around_call);                                                                  \
+        result;                                                                                    \
+    })
+
+/* A hook whose body is one expression, which may use `real`. */
+#define ROUTING_HOOK(name, parameters, arguments, ...)                                             \
+    CUDA_HOOK(name, parameters) {                                                                  \
+        PASS_UNLESS_ROUTING(name, arguments);                                                      \
+        return __VA_ARGS__;                                                                        \
+    }
+
+#define STREAM_VARIANT(name, stream_zero, parameters, arguments, ...)                              \
+    CUDA_HOOK(name, parameters) {                                                                  \
+        PASS_UNLESS_ROUTING(name, arguments);                                                      \
+        __attribute__((unused)) void *const default_stream = stream_zero;                          \
+        return __VA_ARGS__;                                                                        \
+    }
+
+/* The same for a call and its per-thread twin, whose body may also use `default_stream`. */
+#define TWIN_HOOKS(name, suffix, ...)                                                              \
+    STREAM_VARIANT(name, GPU_LEGACY_STREAM, __VA_ARGS__)                                           \
+    STREAM_VARIANT(name##suffix, GPU_PER_THREAD_STREAM, __VA_ARGS__)
+
+#define SUBMIT(...) SUBMIT_TO(&cuda_vendor, __VA_ARGS__)
+// NOLINTEND(bugprone-macro-parentheses)

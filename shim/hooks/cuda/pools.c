@@ -1,0 +1,106 @@
+/* Stream-ordered allocations. */
+#include "shim/routing/pools.h"
+
+#include "shim/hooks/cuda/hooks.h"
+#include "shim/placements/pager/sharing.h"
+#include "shim/placements/pager/submission.h"
+#include "shim/routing/device.h"
+
+CUDA_HOOK(cuMemPoolCreate, (void **pool, const struct cuda_pool_properties *properties)) {
+    PASS_UNLESS_ROUTING(cuMemPoolCreate, (pool, properties));
+    int status = real(pool, properties);
+    if (status == GPU_OK && properties->type == CUDA_ALLOCATION_PINNED &&
+        !properties->handle_types && properties->location.type == CUDA_LOCATION_DEVICE)
+        pools_note_plain(*pool, properties->location.id);
+    return status;
+}
+
+ROUTING_HOOK(cuMemPoolDestroy, (void *pool), (pool), (pools_forget(pool), real(pool)))
+
+/* The device whose plain memory the pool holds, or -1. */
+static int device_of(const void *pool) {
+    int owner = pools_device_of(pool), count = 0;
+    cuda.cuDeviceGetCount(&count);
+    for (int device = 0; owner < 0 && device < count; device++) {
+        void *default_pool = NULL;
+        if (cuda.cuDeviceGetDefaultMemPool(&default_pool, device) == GPU_OK && default_pool == pool)
+            owner = device;
+    }
+    return owner;
+}
+
+CUDA_HOOK(cuMemPoolSetAccess, (void *pool, const struct cuda_access *rights, size_t count)) {
+    PASS_UNLESS_ROUTING(cuMemPoolSetAccess, (pool, rights, count));
+    int status = real(pool, rights, count);
+    struct scope scope = scope_enter();
+    int owner = status == GPU_OK && submission_is_gated() ? device_of(pool) : -1;
+    for (size_t i = 0; owner >= 0 && i < count; i++) {
+        if (rights[i].location.type == CUDA_LOCATION_DEVICE && rights[i].flags != CUDA_ACCESS_NONE)
+            pager_share(owner, rights[i].location.id);
+    }
+    scope_leave(scope);
+    return status;
+}
+
+/* NULL stands for the current pool of the stream's device. */
+static bool is_plain(void *pool, void *stream) {
+    struct scope scope = scope_enter();
+    struct gpu_site site;
+    void *default_pool = NULL;
+    bool is_known = cuda.cuDeviceGetDefaultMemPool && cuda_vendor.locate(stream, &site) == GPU_OK &&
+                    cuda.cuDeviceGetDefaultMemPool(&default_pool, site.device) == GPU_OK &&
+                    (pool || cuda.cuDeviceGetMemPool(&pool, site.device) == GPU_OK);
+    scope_leave(scope);
+    return is_known && (pool == default_pool || pools_device_of(pool) == site.device);
+}
+
+struct pooled {
+    void *pool, *stream;
+};
+
+static int allocate_from_current(const struct device_request *request, uintptr_t *address) {
+    int (*real)(cuda_address *, size_t, void *) = request->real;
+    return real(address, request->size, ((const struct pooled *)request->arguments)->stream);
+}
+
+static int allocate_from_pool(const struct device_request *request, uintptr_t *address) {
+    int (*real)(cuda_address *, size_t, void *, void *) = request->real;
+    const struct pooled *call = request->arguments;
+    return real(address, request->size, call->pool, call->stream);
+}
+
+static int allocate(void *real, cuda_address *address, size_t size, struct pooled call,
+                    void *default_stream) {
+    void *stream = call.stream ?: default_stream;
+    struct device_request request = {&cuda_vendor,
+                                     SOURCE_POOL,
+                                     size,
+                                     stream,
+                                     is_plain(call.pool, stream) ? REASON_POLICY : REASON_SPECIAL,
+                                     call.pool ? allocate_from_pool : allocate_from_current,
+                                     real,
+                                     &call,
+                                     .routed = false};
+    return device_allocate(&request, address);
+}
+
+TWIN_HOOKS(cuMemAllocAsync, _ptsz, (cuda_address * address, size_t size, void *stream),
+           (address, size, stream),
+           allocate(real, address, size, (struct pooled){NULL, stream}, default_stream))
+
+TWIN_HOOKS(cuMemAllocFromPoolAsync, _ptsz,
+           (cuda_address * address, size_t size, void *pool, void *stream),
+           (address, size, pool, stream),
+           pool ? allocate(real, address, size, (struct pooled){pool, stream}, default_stream)
+                : real(address, size, pool, stream))
+
+static int free_in_order(int (*real)(cuda_address, void *), cuda_address address, void *stream,
+                         void *default_stream) {
+    int status;
+    return device_free(&cuda_vendor, address, stream ?: default_stream, &status)
+               ? status
+               : real(address, stream);
+}
+
+TWIN_HOOKS(cuMemFreeAsync, _ptsz, (cuda_address address, void *stream), (address, stream),
+           free_in_order(real, address, stream, default_stream))

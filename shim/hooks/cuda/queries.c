@@ -1,0 +1,173 @@
+/* Questions about memory, whose answers routing would otherwise change. */
+#include "shim/routing/queries.h"
+
+#include "shim/hooks/cuda/hooks.h"
+#include "shim/placements/pager/sharing.h"
+#include "shim/routing/gpus.h"
+#include "shim/routing/registrations.h"
+
+CUDA_HOOK(cuMemGetInfo_v2, (size_t * unused, size_t *total)) {
+    PASS_UNLESS_ROUTING(cuMemGetInfo_v2, (unused, total));
+    int status = real(unused, total);
+    struct scope scope = scope_enter();
+    struct gpu_site site;
+    if (status == GPU_OK && cuda_vendor.locate(NULL, &site) == GPU_OK)
+        queries_advertise(&site, unused, total);
+    scope_leave(scope);
+    return status;
+}
+
+CUDA_HOOK(cuDeviceTotalMem_v2, (size_t * total, int device)) {
+    PASS_UNLESS_ROUTING(cuDeviceTotalMem_v2, (total, device));
+    int status = real(total, device);
+    struct scope scope = scope_enter();
+    if (status == GPU_OK)
+        queries_advertise(&(struct gpu_site){&cuda_vendor, device, NULL}, NULL, total);
+    scope_leave(scope);
+    return status;
+}
+
+CUDA_HOOK(cuMemGetAddressRange_v2, (cuda_address * base, size_t *size, cuda_address address)) {
+    PASS_UNLESS_ROUTING(cuMemGetAddressRange_v2, (base, size, address));
+    struct block block;
+    if (!queries_routed_block(address, &block))
+        return real(base, size, queries_as_program_sees(address));
+    if (base)
+        *base = block.range.base;
+    if (size)
+        *size = block_visible_size(&block);
+    return GPU_OK;
+}
+
+/* The program must never be handed the shim's own context. Pool memory belongs to none. */
+static void *context_of(const struct block *block) {
+    if (block->wish.source == SOURCE_POOL)
+        return NULL;
+    struct gpu_site site = block->site;
+    struct scope scope = scope_enter();
+    if (block->home_lasts && !(gpus_current_site(&site) && site.device == block->site.device))
+        site = block->site;
+    scope_leave(scope);
+    return site.context;
+}
+
+/* True when the shim has given the answer. */
+static bool answer(const struct block *block, cuda_address address, int attribute, void *value) {
+    bool as_device = queries_poses_as_device(block);
+    bool as_registered = block_is_heap(block) && registrations_find(address, NULL);
+    if (attribute == CUDA_POINTER_CONTEXT)
+        *(void **)value = context_of(block);
+    else if (attribute == CUDA_POINTER_RANGE_START && block->wish.source != SOURCE_VMM)
+        *(cuda_address *)value = block->range.base;
+    else if (attribute == CUDA_POINTER_RANGE_SIZE && block->wish.source != SOURCE_VMM)
+        *(size_t *)value = block_visible_size(block);
+    else if (attribute == CUDA_POINTER_DEVICE_POINTER && block->paged)
+        *(cuda_address *)value = address;
+    else if (attribute == CUDA_POINTER_DEVICE_ORDINAL)
+        *(int *)value = block->site.device;
+    else if (attribute == CUDA_POINTER_MEMORY_TYPE && (as_device || as_registered))
+        *(int *)value = as_device ? CUDA_MEMORY_DEVICE : CUDA_MEMORY_HOST;
+    else if (attribute == CUDA_POINTER_IS_MANAGED && (as_device || as_registered))
+        *(int *)value = 0;
+    else if (attribute == CUDA_POINTER_HOST_POINTER && as_device)
+        *(void **)value = NULL;
+    else
+        return false;
+    return true;
+}
+
+struct question {
+    int (*one)(void *, int, cuda_address);
+    int (*several)(unsigned, int *, void **, cuda_address);
+    unsigned count;
+    int *attributes;
+    void **values;
+    cuda_address address;
+};
+
+static int ask_one(void *argument) {
+    const struct question *it = argument;
+    return it->one(it->values[0], it->attributes[0], it->address);
+}
+
+static int ask_several(void *argument) {
+    const struct question *it = argument;
+    return it->several(it->count, it->attributes, it->values, it->address);
+}
+
+/* To the driver, a block that is being moved does not exist. */
+static int ask_about(const struct block *block, int (*call)(void *), void *question) {
+    if (!block->paged)
+        return call(question);
+    return IN_SCOPE(pager_hold_block_still(block->site.device, block->range.base, call, question));
+}
+
+/* The runtime asks these for every cudaPointerGetAttributes, which must not wait for a move. */
+static bool are_answered_here(unsigned count, const int *attributes) {
+    for (unsigned i = 0; attributes && i < count; i++) {
+        switch (attributes[i]) {
+        case CUDA_POINTER_CONTEXT:
+        case CUDA_POINTER_MEMORY_TYPE:
+        case CUDA_POINTER_DEVICE_POINTER:
+        case CUDA_POINTER_HOST_POINTER:
+        case CUDA_POINTER_IS_MANAGED:
+        case CUDA_POINTER_DEVICE_ORDINAL:
+            break;
+        default:
+            return false;
+        }
+    }
+    return true;
+}
+
+CUDA_HOOK(cuPointerGetAttribute, (void *value, int attribute, cuda_address address)) {
+    PASS_UNLESS_ROUTING(cuPointerGetAttribute, (value, attribute, address));
+    struct block block;
+    if (!value || !queries_routed_block(address, &block))
+        return real(value, attribute, queries_as_program_sees(address));
+    if (attribute == CUDA_POINTER_HOST_POINTER && queries_poses_as_device(&block))
+        return GPU_INVALID_VALUE;
+    if (answer(&block, address, attribute, value))
+        return GPU_OK;
+    return ask_about(&block, ask_one,
+                     &(struct question){real, NULL, 1, &attribute, &value, address});
+}
+
+CUDA_HOOK(cuPointerGetAttributes,
+          (unsigned count, int *attributes, void **values, cuda_address address)) {
+    PASS_UNLESS_ROUTING(cuPointerGetAttributes, (count, attributes, values, address));
+    struct block block;
+    if (!queries_routed_block(address, &block))
+        return real(count, attributes, values, queries_as_program_sees(address));
+    struct question question = {NULL, real, count, attributes, values, address};
+    int status = are_answered_here(count, attributes) ? ask_several(&question)
+                                                      : ask_about(&block, ask_several, &question);
+    for (unsigned i = 0; status == GPU_OK && i < count; i++)
+        answer(&block, address, attributes[i], values[i]);
+    return status;
+}
+
+struct access_question {
+    int (*real)(uint64_t *, const struct cuda_location *, cuda_address);
+    uint64_t *flags;
+    const struct cuda_location *location;
+    cuda_address address;
+};
+
+static int ask_for_access(void *argument) {
+    const struct access_question *it = argument;
+    return it->real(it->flags, it->location, it->address);
+}
+
+CUDA_HOOK(cuMemGetAccess,
+          (uint64_t * flags, const struct cuda_location *location, cuda_address address)) {
+    PASS_UNLESS_ROUTING(cuMemGetAccess, (flags, location, address));
+    struct block block;
+    if (!queries_routed_block(address, &block))
+        return real(flags, location, address);
+    return ask_about(&block, ask_for_access,
+                     &(struct access_question){real, flags, location, address});
+}
+
+ROUTING_HOOK(cuIpcGetMemHandle, (void *handle, cuda_address address), (handle, address),
+             queries_refuses_export(address) ? GPU_INVALID_VALUE : real(handle, address))

@@ -1,0 +1,105 @@
+/* The calls that let another device or process reach memory, which must then stay where it is. */
+#include "shim/placements/pager/sharing.h"
+#include "shim/hooks/cuda/hooks.h"
+#include "shim/placements/handles.h"
+#include "shim/routing/queries.h"
+
+static int share_with_current(void *owner) {
+    struct gpu_site own, other;
+    struct gpu_visit visit;
+    int status = cuda_vendor.locate(NULL, &own)
+                     ?: cuda_vendor.enter(&(struct gpu_site){&cuda_vendor, 0, owner}, &visit);
+    if (status != GPU_OK)
+        return status;
+    status = cuda_vendor.locate(NULL, &other);
+    cuda_vendor.leave(&visit);
+    if (status == GPU_OK)
+        pager_share(other.device, own.device);
+    return status;
+}
+
+/* Peer access does not cover virtual memory, which is what a paged block is. */
+CUDA_HOOK(cuCtxEnablePeerAccess, (void *owner, unsigned flags)) {
+    PASS_UNLESS_ROUTING(cuCtxEnablePeerAccess, (owner, flags));
+    int status = real(owner, flags);
+    struct scope scope = scope_enter();
+    if (status == GPU_OK && share_with_current(owner) != GPU_OK)
+        share_with_current(owner);
+    scope_leave(scope);
+    return status;
+}
+
+struct granting {
+    int (*real)(cuda_address, size_t, const struct cuda_access *, size_t);
+    cuda_address address;
+    size_t size;
+    const struct cuda_access *rights;
+    size_t count;
+};
+
+static int grant(void *argument) {
+    const struct granting *call = argument;
+    return call->real(call->address, call->size, call->rights, call->count);
+}
+
+/* A move gives the new mapping full rights for its own device, and no others. */
+static bool survives_a_move(const struct cuda_access *rights, size_t count, int device) {
+    for (size_t i = 0; rights && i < count; i++) {
+        if (rights[i].location.type != CUDA_LOCATION_DEVICE || rights[i].location.id != device ||
+            rights[i].flags != CUDA_ACCESS_READ_WRITE)
+            return false;
+    }
+    return true;
+}
+
+CUDA_HOOK(cuMemSetAccess,
+          (cuda_address address, size_t size, const struct cuda_access *rights, size_t count)) {
+    PASS_UNLESS_ROUTING(cuMemSetAccess, (address, size, rights, count));
+    struct scope scope = scope_enter();
+    struct granting call = {real, address, size, rights, count};
+    bool is_paged = false;
+    for (int device = 0; device < GPU_MAX_DEVICES; device++) {
+        is_paged |= survives_a_move(rights, count, device) ? pager_holds(device, address, size)
+                                                           : pager_fix(device, address, size);
+    }
+    int status = is_paged ? pager_hold_still(grant, &call) : grant(&call);
+    scope_leave(scope);
+    return status;
+}
+
+static void fix_everywhere(cuda_address address, size_t size) {
+    struct scope scope = scope_enter();
+    for (int device = 0; device < GPU_MAX_DEVICES; device++)
+        pager_fix(device, address, size);
+    scope_leave(scope);
+}
+
+ROUTING_HOOK(cuMemGetHandleForAddressRange,
+             (void *shared, cuda_address address, size_t size, int type, uint64_t flags),
+             (shared, address, size, type, flags),
+             (fix_everywhere(address, size), real(shared, address, size, type, flags)))
+ROUTING_HOOK(cuMulticastBindAddr,
+             (cuda_handle group, size_t offset, cuda_address address, size_t size, uint64_t flags),
+             (group, offset, address, size, flags),
+             (fix_everywhere(address, size), real(group, offset, address, size, flags)))
+
+/* The driver knows a pinned handle and may export it. It must never see a paged one. */
+#define EXPORT(handle, call)                                                                       \
+    ({                                                                                             \
+        struct block model;                                                                        \
+        struct cuda_allocation asked;                                                              \
+        bool is_routed = IN_SCOPE(handles_describe(handle, &model, &asked));                       \
+        int status = is_routed && model.paged ? GPU_NOT_SUPPORTED : (call);                        \
+        if (is_routed && status != GPU_OK)                                                         \
+            queries_tell_no_export(&model);                                                        \
+        status;                                                                                    \
+    })
+
+ROUTING_HOOK(cuMemExportToShareableHandle,
+             (void *shared, cuda_handle handle, int type, uint64_t flags),
+             (shared, handle, type, flags), EXPORT(handle, real(shared, handle, type, flags)))
+ROUTING_HOOK(cuMulticastBindMem,
+             (cuda_handle group, size_t group_offset, cuda_handle handle, size_t offset,
+              size_t size, uint64_t flags),
+             (group, group_offset, handle, offset, size, flags),
+             EXPORT(handle, real(group, group_offset, handle, offset, size, flags)))

@@ -1,0 +1,67 @@
+/* Virtual memory: handles, and the program's own mappings of them. */
+#include "shim/hooks/cuda/hooks.h"
+#include "shim/placements/handles.h"
+#include "shim/placements/pager/pager.h"
+#include "shim/routing/device.h"
+#include "shim/routing/queries.h"
+
+static int create_native(const struct device_request *request, uintptr_t *handle) {
+    int (*real)(cuda_handle *, size_t, const struct cuda_allocation *, uint64_t) = request->real;
+    return real(handle, request->size, request->arguments, 0);
+}
+
+static enum reason create_routed(const struct device_request *request, const struct block *model,
+                                 const char *library, uintptr_t *handle, int *status) {
+    return handles_create(model, library, request->arguments, handle, status);
+}
+
+CUDA_HOOK(cuMemCreate, (cuda_handle * handle, size_t size, const struct cuda_allocation *properties,
+                        uint64_t flags)) {
+    PASS_UNLESS_ROUTING(cuMemCreate, (handle, size, properties, flags));
+    if (!properties || flags != 0 || properties->location.type != CUDA_LOCATION_DEVICE ||
+        properties->location.id < 0 || properties->location.id >= GPU_MAX_DEVICES)
+        return real(handle, size, properties, flags);
+    /* A tile pool backs arrays, and has no address. */
+    bool is_plain = properties->type == CUDA_ALLOCATION_PINNED && properties->usage == 0 &&
+                    size % PAGER_GRANULE == 0;
+    /* The call names its device, and needs no context. */
+    struct gpu_site site;
+    if (IN_SCOPE(cuda_vendor.locate(NULL, &site)) != GPU_OK ||
+        site.device != properties->location.id)
+        site = (struct gpu_site){&cuda_vendor, properties->location.id, NULL};
+    struct device_request request = {&cuda_vendor,
+                                     SOURCE_VMM,
+                                     size,
+                                     .obstacle = is_plain ? REASON_POLICY : REASON_SPECIAL,
+                                     .native = create_native,
+                                     .real = real,
+                                     .arguments = (void *)properties,
+                                     .has_no_address = true,
+                                     .site = &site,
+                                     .make_handle = create_routed};
+    return device_allocate(&request, handle);
+}
+
+ROUTING_HOOK(cuMemRelease, (cuda_handle handle), (handle), IN_SCOPE(handles_release(handle)))
+ROUTING_HOOK(cuMemMap,
+             (cuda_address address, size_t size, size_t offset, cuda_handle handle, uint64_t flags),
+             (address, size, offset, handle, flags),
+             IN_SCOPE(handles_map(address, size, offset, handle, flags)))
+ROUTING_HOOK(cuMemUnmap, (cuda_address address, size_t size), (address, size),
+             IN_SCOPE(handles_unmap(address, size)))
+ROUTING_HOOK(cuMemRetainAllocationHandle, (cuda_handle * handle, void *address), (handle, address),
+             IN_SCOPE(handles_retain(handle, address)))
+
+CUDA_HOOK(cuMemGetAllocationPropertiesFromHandle,
+          (struct cuda_allocation * properties, cuda_handle handle)) {
+    PASS_UNLESS_ROUTING(cuMemGetAllocationPropertiesFromHandle, (properties, handle));
+    struct block model;
+    struct cuda_allocation asked;
+    if (!IN_SCOPE(handles_describe(handle, &model, &asked)) || !queries_poses_as_device(&model))
+        return real(properties, handle);
+    if (!properties)
+        return GPU_INVALID_VALUE;
+    *properties = asked;
+    properties->compression = properties->rdma_capable = 0;
+    return GPU_OK;
+}

@@ -1,0 +1,52 @@
+/* Choosing and resetting a device, and the waits that can report a failed kernel. */
+#include "shim/base/lock.h"
+#include "shim/hooks/hip/hooks.h"
+#include "shim/routing/gpus.h"
+#include "shim/routing/survival.h"
+
+HIP_HOOK(hipSetDevice, (int device)) {
+    PASS_UNLESS_ROUTING(hipSetDevice, (device));
+    int status = real(device);
+    struct scope scope = scope_enter();
+    if (status == GPU_OK)
+        gpus_note_use(&(struct gpu_site){&hip_vendor, device, NULL});
+    scope_leave(scope);
+    return status;
+}
+
+static bool next_routed_block(const struct gpu_site *site, struct block *position) {
+    lock(LOCK_REGISTRY);
+    const struct block *block = registry_next(position->range.size ? position : NULL);
+    while (block && (block->freed || block_is_heap(block) || block->backing == BACKING_PROGRAM ||
+                     !gpu_same_site(&block->home, site)))
+        block = registry_next(block);
+    if (block)
+        position->range = block->range;
+    unlock(LOCK_REGISTRY);
+    return block != NULL;
+}
+
+/* With several GPUs, managed and pinned memory belongs to them all, and a reset would leave it. */
+static void free_device_blocks(const struct gpu_site *site) {
+    int status;
+    for (struct block position = {0}; next_routed_block(site, &position);)
+        device_free(&hip_vendor, position.range.base, NULL, &status);
+}
+
+/* A reset unmaps managed memory and ends registrations, so the heap is moved out of its way. */
+HIP_HOOK(hipDeviceReset, (void)) {
+    PASS_UNLESS_ROUTING(hipDeviceReset, ());
+    struct gpu_site site;
+    if (hip_vendor.locate(NULL, &site) != GPU_OK || !gpus_has_used(&hip_vendor, site.device))
+        return real();
+    free_device_blocks(&site);
+    survival_before_site_loss(&site);
+    int status = real();
+    if (status == GPU_OK)
+        survival_after_site_loss(&site);
+    return status;
+}
+
+ROUTING_HOOK(hipDeviceSynchronize, (void), (), work_checked(real()))
+ROUTING_HOOK(hipEventSynchronize, (void *event), (event), work_checked(real(event)))
+TWIN_HOOKS(hipStreamSynchronize, (void *stream), (stream), work_checked(real(stream)))

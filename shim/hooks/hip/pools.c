@@ -1,0 +1,66 @@
+/* Stream-ordered allocations. */
+#include "shim/routing/pools.h"
+
+#include "shim/hooks/hip/hooks.h"
+
+HIP_HOOK(hipMemPoolCreate, (void **pool, const struct hip_pool_properties *properties)) {
+    PASS_UNLESS_ROUTING(hipMemPoolCreate, (pool, properties));
+    int status = real(pool, properties);
+    if (status == GPU_OK && properties->type == HIP_ALLOCATION_PINNED &&
+        !properties->handle_types && properties->location_type == HIP_LOCATION_DEVICE)
+        pools_note_plain(*pool, properties->device);
+    return status;
+}
+
+ROUTING_HOOK(hipMemPoolDestroy, (void *pool), (pool), (pools_forget(pool), real(pool)))
+
+/* NULL stands for the current pool of the stream's device. */
+static bool is_plain(void *pool, void *stream) {
+    int error = hip_error_take();
+    struct gpu_site site;
+    void *default_pool = NULL;
+    bool is_known = hip_vendor.locate(stream, &site) == GPU_OK &&
+                    hip.hipDeviceGetDefaultMemPool(&default_pool, site.device) == GPU_OK &&
+                    (pool || hip.hipDeviceGetMemPool(&pool, site.device) == GPU_OK);
+    hip_error_put(error);
+    return is_known && (pool == default_pool || pools_device_of(pool) == site.device);
+}
+
+struct pooled {
+    void *pool, *stream;
+};
+
+static int allocate_pooled(const struct device_request *request, uintptr_t *address) {
+    int (*from_current)(uintptr_t *, size_t, void *) = request->real;
+    int (*from_pool)(uintptr_t *, size_t, void *, void *) = request->real;
+    const struct pooled *call = request->arguments;
+    return call->pool ? from_pool(address, request->size, call->pool, call->stream)
+                      : from_current(address, request->size, call->stream);
+}
+
+static int allocate(void *real, void **pointer, size_t size, struct pooled call) {
+    struct device_request request = {.source = SOURCE_POOL,
+                                     .size = size,
+                                     .stream = call.stream ?: GPU_LEGACY_STREAM,
+                                     .native = allocate_pooled,
+                                     .real = real,
+                                     .arguments = &call};
+    request.obstacle = is_plain(call.pool, request.stream) ? REASON_POLICY : REASON_SPECIAL;
+    return hip_allocate(&request, pointer);
+}
+
+ROUTING_HOOK(hipMallocAsync, (void **pointer, size_t size, void *stream), (pointer, size, stream),
+             allocate(real, pointer, size, (struct pooled){NULL, stream}))
+
+ROUTING_HOOK(hipMallocFromPoolAsync, (void **pointer, size_t size, void *pool, void *stream),
+             (pointer, size, pool, stream),
+             pool ? allocate(real, pointer, size, (struct pooled){pool, stream})
+                  : real(pointer, size, pool, stream))
+
+HIP_HOOK(hipFreeAsync, (void *pointer, void *stream)) {
+    PASS_UNLESS_ROUTING(hipFreeAsync, (pointer, stream));
+    int status;
+    bool is_ours =
+        device_free(&hip_vendor, (uintptr_t)pointer, stream ?: GPU_LEGACY_STREAM, &status);
+    return is_ours ? hip_error_conclude(status) : real(pointer, stream);
+}

@@ -1,0 +1,26 @@
+#include "shim/routing/capture_calls.h"
+
+#include "shim/base/scope.h"
+
+void capture_will_begin(const struct gpu_vendor *vendor, void *stream) {
+    struct scope scope = scope_enter();
+    struct gpu_site site = {0};
+    vendor->locate(stream, &site);
+    captures_begin(&site, stream);
+    scope_leave(scope);
+}
+
+int capture_did_begin(void *stream, int status) {
+    if (status != GPU_OK)
+        captures_end(stream);
+    return status;
+}
+
+/* A failed call ends the capture too, unless it came from the wrong thread or stream. */
+int capture_did_end(const struct gpu_vendor *vendor, void *stream, int status) {
+    struct scope scope = scope_enter();
+    if (status == GPU_OK || !vendor->is_capturing(stream))
+        captures_end(stream);
+    scope_leave(scope);
+    return status;
+}

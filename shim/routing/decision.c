@@ -1,0 +1,110 @@
+#include "shim/routing/decision.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <pthread.h>
+#include <unistd.h>
+
+#include "policy/names.h"
+#include "shim/base/job.h"
+#include "shim/base/log.h"
+#include "shim/base/pages.h"
+#include "shim/base/program.h"
+#include "shim/base/settings.h"
+#include "shim/placements/budget.h"
+
+bool decision_needs_stack(enum source source, size_t size) {
+    return *settings.report || rules_need_libraries(&settings, source, size);
+}
+
+static int rank(void) {
+    enum { UNREAD = -2 };
+    static atomic_int known = UNREAD;
+    if (known == UNREAD)
+        known = job_rank();
+    return known;
+}
+
+static char executable[POLICY_MAX_PATH];
+
+static void find_executable(void) {
+    if (readlink(program_own_path(), executable, sizeof executable - 1) < 0)
+        executable[0] = '\0';
+}
+
+struct wish decision_wish(enum source source, size_t size, const struct gpu_site *site,
+                          const struct stack *stack) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (settings.rule_count > 0)
+        pthread_once(&once, find_executable);
+    struct request request = {
+        .source = source,
+        .size = size,
+        .vendor = site ? site->vendor->id : VENDOR_NONE,
+        .device = site ? site->device : -1,
+        .rank = rank(),
+        .program = program_invocation_name,
+        .executable = executable,
+        .libraries = stack->libraries,
+        .library_count = stack->count,
+    };
+    return policy_wish(&settings, &request);
+}
+
+static bool is_first(enum source source, enum reason reason) {
+    static atomic_bool said[2][REASON_COUNT];
+    return !atomic_exchange(&said[source == SOURCE_MALLOC][reason], true);
+}
+
+static const char *remedy(const struct wish *wish, const struct verdict *verdict) {
+    if (verdict->placement != PLACEMENT_NATIVE || wish->source == SOURCE_MALLOC)
+        return "";
+    if (wish->source == SOURCE_VMM && wish->placement == PLACEMENT_MANAGED)
+        return ". Set placement or fallback to paged or pinned to route them";
+    return ". Set placement or fallback to route them another way";
+}
+
+struct verdict decision_verdict(const struct wish *wish, const struct capabilities *gpu,
+                                enum reason obstacle) {
+    struct verdict verdict = policy_verdict(&settings, wish, gpu, obstacle);
+    if (!verdict.honoured && is_first(wish->source, verdict.reason)) {
+        log_warn("%s blocks cannot be %s, as %s: they %s%s%s", source_name(wish->source),
+                 placement_name(wish->placement), reason_explanation(verdict.reason),
+                 verdict.placement == PLACEMENT_FAIL ? "" : "are ",
+                 placement_name(verdict.placement), remedy(wish, &verdict));
+        if (!settings.dry_run)
+            settings_not_honoured();
+    }
+    return verdict;
+}
+
+void decision_judge_hardware(const struct capabilities *gpu) {
+    struct wish device = {.source = SOURCE_DEVICE, .placement = settings.placement};
+    struct wish heap = {.source = SOURCE_MALLOC, .placement = settings.heap};
+    if (settings.strict) {
+        decision_verdict(&device, gpu, REASON_POLICY);
+        decision_verdict(&heap, gpu, REASON_POLICY);
+    }
+}
+
+void decision_tell_limit(enum reason limit, enum source source, size_t size,
+                         const struct gpu_site *site) {
+    bool is_host = limit == REASON_HOST_LIMIT;
+    if (is_first(source, limit))
+        log_warn("a %s block of %zu MiB would pass %s (%" PRIu64 " MiB), so %s",
+                 source_name(source), round_up(size, MIB) / MIB,
+                 is_host ? "host_limit" : "managed_limit",
+                 (is_host ? budget_host_limit() : budget_managed_limit(site)) / MIB,
+                 source == SOURCE_MALLOC ? "it is ordinary memory"
+                                         : "the program is told that memory is out");
+}
+
+void decision_log(const struct wish *wish, const struct verdict *verdict, size_t size,
+                  uintptr_t address) {
+    enum log_level level = verdict->reason == REASON_BELOW_THRESHOLD ? LOG_DEBUG : LOG_INFO;
+    if (log_enabled(level))
+        log_write(level, "%s%s block of %zu bytes at %#" PRIxPTR ": %s (%s%s%s)",
+                  settings.dry_run ? "dry run: " : "", source_name(wish->source), size, address,
+                  placement_name(verdict->placement), reason_explanation(verdict->reason),
+                  verdict->rule ? "; rule " : "", verdict->rule ? verdict->rule->name : "");
+}

@@ -1,0 +1,73 @@
+#include "shim/routing/device.h"
+
+#include "shim/base/pages.h"
+#include "shim/base/scope.h"
+#include "shim/base/settings.h"
+#include "shim/placements/captures.h"
+#include "shim/routing/decision.h"
+#include "shim/routing/device/fallback.h"
+#include "shim/routing/device/native.h"
+#include "shim/routing/gpus.h"
+
+size_t device_pitched_size(size_t width, size_t rows, size_t *pitch) {
+    size_t size;
+    *pitch = round_up(width, DEVICE_ALIGNMENT);
+    return width > INT32_MAX - DEVICE_ALIGNMENT || __builtin_mul_overflow(*pitch, rows, &size)
+               ? 0
+               : size;
+}
+
+static enum reason find_obstacle(const struct device_request *request, const struct stack *stack) {
+    if (request->obstacle != REASON_POLICY)
+        return request->obstacle;
+    if (request->source == SOURCE_POOL ? request->vendor->is_capturing(request->stream)
+                                       : captures_on_this_thread())
+        return REASON_CAPTURE;
+    return stack_starts_in_driver(stack) ? REASON_DRIVER_OWN : REASON_POLICY;
+}
+
+static int route(struct attempt *attempt) {
+    const struct device_request *request = attempt->request;
+    struct block *model = &attempt->model;
+    if (request->site)
+        model->site = *request->site;
+    if ((!request->site && request->vendor->locate(request->stream, &model->site) != GPU_OK) ||
+        !(attempt->gpu = gpus_note_use(&model->site)))
+        return native_call(attempt);
+
+    struct stack stack;
+    stack.count = 0;
+    if (decision_needs_stack(request->source, request->size))
+        stack_read(&stack, NULL);
+    attempt->library = stack_requester(&stack);
+    model->size = request->size;
+    model->obstacle = find_obstacle(request, &stack);
+    model->wish = decision_wish(request->source, request->size, &model->site, &stack);
+    model->verdict = decision_verdict(&model->wish, attempt->gpu, model->obstacle);
+
+    int status;
+    if (settings.dry_run)
+        status = native_allocate(attempt);
+    else if (request->source == SOURCE_MANAGED)
+        status = native_allocate_managed(attempt);
+    else
+        status = fallback_allocate(attempt);
+    if (status == GPU_OUT_OF_MEMORY &&
+        (settings.dry_run || model->verdict.placement == PLACEMENT_NATIVE))
+        attempt_refuse(attempt, REASON_CARD_FULL);
+    if (!attempt->awaits_retry)
+        decision_log(&model->wish, &model->verdict, model->size, attempt->address);
+    return status;
+}
+
+int device_allocate(struct device_request *request, uintptr_t *address) {
+    if (!address || request->size == 0 || request->size > MAX_BLOCK_SIZE)
+        return request->native(request, address);
+    struct attempt attempt = {.request = request};
+    struct scope scope = scope_enter();
+    int status = route(&attempt);
+    scope_leave(scope);
+    if (status == GPU_OK)
+        *address = attempt.address;
+    return status;
+}

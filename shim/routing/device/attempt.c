@@ -1,0 +1,14 @@
+#include "shim/routing/device/attempt.h"
+
+#include "shim/placements/budget.h"
+#include "shim/routing/decision.h"
+
+int attempt_refuse(struct attempt *attempt, enum reason reason) {
+    struct block *model = &attempt->model;
+    if (budget_is_limit(reason))
+        decision_tell_limit(reason, model->wish.source, model->size, &model->site);
+    model->verdict.placement = PLACEMENT_FAIL;
+    model->verdict.reason = reason;
+    tally_passed(model->wish.source, &model->verdict, attempt->library, model->size);
+    return GPU_OUT_OF_MEMORY;
+}

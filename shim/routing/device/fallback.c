@@ -1,0 +1,85 @@
+#include "shim/routing/device/fallback.h"
+
+#include "shim/base/settings.h"
+#include "shim/placements/budget.h"
+#include "shim/routing/decision.h"
+#include "shim/routing/device/native.h"
+#include "shim/routing/device/placing.h"
+
+static bool is_routed(enum placement placement) {
+    return placement != PLACEMENT_NATIVE && placement != PLACEMENT_FAIL;
+}
+
+static int allocate_as_decided(struct attempt *attempt) {
+    struct block *model = &attempt->model;
+    if (model->verdict.placement == PLACEMENT_FAIL)
+        return attempt_refuse(attempt, model->verdict.reason);
+    if (model->verdict.placement == PLACEMENT_NATIVE)
+        return native_allocate(attempt);
+    int status;
+    enum reason reason = placing_place(attempt, &status);
+    return budget_is_limit(reason) ? attempt_refuse(attempt, reason) : status;
+}
+
+/* The built-in rules keep blocks that will be exported, which no fallback allows. */
+static bool is_for_export(const struct wish *wish) {
+    for (size_t i = settings.rule_count; wish->rule && rules_at(&settings, i); i++) {
+        if (rules_at(&settings, i) == wish->rule)
+            return true;
+    }
+    return false;
+}
+
+/* Kernels' code and the driver's own needs cannot be routed, so the card counts as full early. */
+static bool would_use_headroom(const struct attempt *attempt) {
+    const struct block *model = &attempt->model;
+    const struct gpu_vendor *vendor = model->site.vendor;
+    /* A pool may hold the bytes already, and a block that a rule keeps native has its reasons. */
+    if (model->verdict.placement != PLACEMENT_NATIVE || model->verdict.reason != REASON_POLICY ||
+        !is_routed(settings.fallback) || model->obstacle != REASON_POLICY || model->wish.rule ||
+        model->wish.source == SOURCE_POOL)
+        return false;
+    struct gpu_visit visit;
+    uint64_t unused;
+    if (vendor->enter(&model->site, &visit) != GPU_OK)
+        return false;
+    int status = vendor->free_memory(&unused);
+    vendor->leave(&visit);
+    return status == GPU_OK && unused < model->size + budget_headroom(attempt->gpu);
+}
+
+static bool overflows_early(struct attempt *attempt) {
+    struct block *model = &attempt->model, before = *model;
+    int status;
+    if (!would_use_headroom(attempt))
+        return false;
+    model->verdict = decision_verdict(&model->wish, attempt->gpu, REASON_CARD_FULL);
+    if (is_routed(model->verdict.placement) && placing_place(attempt, &status) == REASON_POLICY)
+        return true;
+    *model = before;
+    attempt->awaits_retry = false;
+    return false;
+}
+
+int fallback_allocate(struct attempt *attempt) {
+    struct block *model = &attempt->model;
+    enum placement first = model->verdict.placement;
+    int status = overflows_early(attempt) ? GPU_OK : allocate_as_decided(attempt);
+    if (status == GPU_OK || model->verdict.placement == PLACEMENT_FAIL || attempt->awaits_retry ||
+        gpu_is_general_failure(status))
+        return status;
+    if (first == PLACEMENT_NATIVE &&
+        (status != GPU_OUT_OF_MEMORY || model->obstacle != REASON_POLICY ||
+         is_for_export(&model->wish)))
+        return status;
+
+    model->verdict =
+        decision_verdict(&model->wish, attempt->gpu,
+                         first == PLACEMENT_NATIVE ? REASON_CARD_FULL : REASON_DRIVER_REFUSED);
+    if (model->verdict.placement == first && first != PLACEMENT_NATIVE)
+        model->verdict.placement = PLACEMENT_NATIVE;
+    if (first == PLACEMENT_NATIVE && !is_routed(model->verdict.placement))
+        return attempt_refuse(attempt, REASON_CARD_FULL);
+    status = allocate_as_decided(attempt);
+    return status != GPU_OK && first == PLACEMENT_NATIVE ? GPU_OUT_OF_MEMORY : status;
+}

@@ -1,0 +1,83 @@
+#include "shim/routing/queries.h"
+
+#include "policy/amount.h"
+#include "policy/names.h"
+#include "shim/base/lock.h"
+#include "shim/base/log.h"
+#include "shim/base/pages.h"
+#include "shim/base/settings.h"
+#include "shim/placements/budget.h"
+#include "shim/placements/cache.h"
+#include "shim/placements/registry.h"
+
+void queries_advertise(const struct gpu_site *site, size_t *unused, size_t *total) {
+    if (settings.dry_run)
+        return;
+    if (settings.advertise.kind == AMOUNT_DEFAULT) {
+        if (unused && total)
+            *unused = LESSER(*unused + cache_managed_bytes(site), *total);
+        return;
+    }
+    const struct capabilities *gpu = gpu_capabilities(site->vendor, site->device);
+    if (!gpu)
+        return;
+    uint64_t advertised = amount_bytes(settings.advertise, gpu->memory, gpu->memory);
+    if (total)
+        *total = advertised;
+    if (unused)
+        *unused = less_or_zero(advertised, budget_live(site));
+}
+
+static bool is_spare(const struct block *block, uintptr_t address) {
+    return !block_is_heap(block) && block->backing != BACKING_PROGRAM &&
+           (block->freed || address - block->range.base >= block->size);
+}
+
+uintptr_t queries_as_program_sees(uintptr_t address) {
+    enum { NOWHERE = 1 };
+    lock(LOCK_REGISTRY);
+    const struct block *block = registry_at(address);
+    bool is_hidden = block && is_spare(block, address);
+    unlock(LOCK_REGISTRY);
+    return is_hidden ? NOWHERE : address;
+}
+
+bool queries_routed_block(uintptr_t address, struct block *block) {
+    if (!registry_lookup(address, block) || block->backing == BACKING_PROGRAM ||
+        is_spare(block, address))
+        return false;
+    return !block_is_heap(block) || block_is_gpu_heap(block);
+}
+
+bool queries_poses_as_device(const struct block *block) {
+    return block->paged || (settings.pointer_type == POINTER_TYPE_DEVICE && !block_is_heap(block));
+}
+
+void queries_tell_no_export(const struct block *block) {
+    log_warn_once(
+        "a %s block cannot be exported for IPC. Keep it native with a rule: [rule shared], "
+        "min_size = %zu, max_size = %zu, placement = native",
+        placement_name(block->verdict.placement), block->size, block->size);
+}
+
+bool queries_refuses_export(uintptr_t address) {
+    struct block block;
+    /* No rule would help a pool's block: the driver refuses its own too. */
+    if (!queries_routed_block(address, &block) || block_is_heap(&block) ||
+        block.wish.source == SOURCE_POOL)
+        return false;
+    queries_tell_no_export(&block);
+    return true;
+}
+
+int queries_check_stream_value(uintptr_t address, int status) {
+    struct block block;
+    if ((status == GPU_INVALID_VALUE || status == GPU_NOT_SUPPORTED) &&
+        queries_routed_block(address, &block) && block.backing == BACKING_MANAGED)
+        log_warn_once(
+            "a stream cannot wait for or write a value in a managed block. Keep the block "
+            "out with a rule: [rule flags], source = %s, min_size = %zu, max_size = %zu, "
+            "placement = native",
+            source_name(block.wish.source), block.size, block.size);
+    return status;
+}

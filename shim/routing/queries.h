@@ -1,0 +1,23 @@
+/* The answers that the shim changes when a program asks about memory. */
+#pragma once
+
+#include "shim/placements/block.h"
+
+/* Applies `advertise` to what the driver said, where cached blocks are free. Either may be NULL. */
+void queries_advertise(const struct gpu_site *site, size_t *unused, size_t *total);
+
+/* The address to ask the driver about: it still knows cached blocks, and a block's spare bytes. */
+uintptr_t queries_as_program_sees(uintptr_t address);
+
+/* A copy of the block at `address`, if the shim made it or pinned it. */
+bool queries_routed_block(uintptr_t address, struct block *block);
+
+/* Whether this block is described as plain device memory: a paged one, or by `pointer_type`. */
+bool queries_poses_as_device(const struct block *block);
+
+/* True, with a message, if the block is one that cannot be exported. */
+bool queries_refuses_export(uintptr_t address);
+void queries_tell_no_export(const struct block *block);
+
+/* Passes on the status of a stream's wait for, or write of, a value, and explains a refusal. */
+int queries_check_stream_value(uintptr_t address, int status);

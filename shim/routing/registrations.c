@@ -1,0 +1,128 @@
+#include "shim/routing/registrations.h"
+
+#include "shim/base/lock.h"
+#include "shim/base/pages.h"
+#include "shim/base/scope.h"
+#include "shim/base/slab.h"
+#include "shim/placements/captures.h"
+#include "shim/placements/registry.h"
+#include "shim/routing/gpus.h"
+#include "shim/routing/waiting_heap.h"
+
+struct registration {
+    struct range range;
+    struct gpu_site site;
+    unsigned flags;
+};
+
+/* Guarded by LOCK_REGISTRY. */
+static struct ranges registered;
+static struct slab records = SLAB_OF(struct registration);
+
+static struct registration *registration_of(struct range *range) {
+    return range ? CONTAINER(range, struct registration, range) : NULL;
+}
+
+static void drop(struct range *range) {
+    ranges_remove(&registered, range);
+    slab_give(&records, registration_of(range));
+}
+
+/* Programs often round the range outwards to whole pages. */
+static bool lies_in_gpu_heap(uintptr_t address, size_t size) {
+    const struct block *block = registry_at(address + size / 2);
+    return block && block_is_gpu_heap(block) && !block->freed &&
+           address + page_size() > block->range.base &&
+           address + size < range_end(&block->range) + page_size();
+}
+
+bool registrations_add(uintptr_t address, size_t size, unsigned flags, int *status) {
+    if (size == 0 || size > MAX_BLOCK_SIZE)
+        return false;
+    struct scope scope = scope_enter();
+    struct gpu_site site = {0};
+    if (gpus_current_site(&site))
+        waiting_heap_at_registration(site.vendor, address + size / 2);
+    /* Waits for a pin that is under way. */
+    lock(LOCK_LAUNCH);
+    lock(LOCK_REGISTRY);
+    bool is_ours = lies_in_gpu_heap(address, size);
+    struct registration *record = NULL;
+    *status = GPU_ALREADY_REGISTERED;
+    if (is_ours && !ranges_overlap(&registered, address, size)) {
+        record = slab_take(&records);
+        *status = record ? GPU_OK : GPU_OUT_OF_MEMORY;
+    }
+    if (record) {
+        *record = (struct registration){{.base = address, .size = size}, site, flags};
+        ranges_insert(&registered, &record->range);
+    }
+    unlock(LOCK_REGISTRY);
+    unlock(LOCK_LAUNCH);
+    scope_leave(scope);
+    return is_ours;
+}
+
+bool registrations_remove(uintptr_t address, int *status) {
+    lock(LOCK_REGISTRY);
+    struct range *range = ranges_find(&registered, address);
+    const struct block *block = registry_at(address);
+    bool is_ours = range || (block && (block_is_gpu_heap(block) || block->pinned_in_place));
+    *status = range && range->base == address ? GPU_OK : GPU_NOT_REGISTERED;
+    struct gpu_site site = *status == GPU_OK ? registration_of(range)->site : (struct gpu_site){0};
+    if (*status == GPU_OK)
+        drop(range);
+    unlock(LOCK_REGISTRY);
+    /* The driver's call waits, and a program may count on that to finish its copies. */
+    if (site.vendor) {
+        struct scope scope = scope_enter();
+        captures_wait_for_site(&site);
+        scope_leave(scope);
+    }
+    return is_ours;
+}
+
+/* The caller holds LOCK_REGISTRY. If it is still registered, the next pin finds that out. */
+static void pin_again_later(struct block *block) {
+    if (block && !block->freed && !block->being_pinned &&
+        block->verdict.reason == REASON_PROGRAM_PINNED)
+        waiting_heap_return(block);
+}
+
+void registrations_note_removed(uintptr_t address) {
+    lock(LOCK_LAUNCH);
+    lock(LOCK_REGISTRY);
+    pin_again_later(registry_at(address));
+    pin_again_later(registry_at(address + page_size() - 1));
+    unlock(LOCK_REGISTRY);
+    unlock(LOCK_LAUNCH);
+}
+
+bool registrations_find(uintptr_t address, unsigned *flags) {
+    lock(LOCK_REGISTRY);
+    const struct registration *record = registration_of(ranges_find(&registered, address));
+    if (record && flags)
+        *flags = record->flags;
+    unlock(LOCK_REGISTRY);
+    return record != NULL;
+}
+
+void registrations_forget(const struct block *block) {
+    lock(LOCK_REGISTRY);
+    for (struct range *range;
+         (range = ranges_overlap(&registered, block->range.base, block->range.size));)
+        drop(range);
+    unlock(LOCK_REGISTRY);
+}
+
+void registrations_forget_site(const struct gpu_site *site) {
+    lock(LOCK_REGISTRY);
+    for (struct range *range = ranges_from(&registered, 0), *next; range; range = next) {
+        next = ranges_from(&registered, range_end(range));
+        if (gpu_same_site(&registration_of(range)->site, site))
+            drop(range);
+    }
+    for (struct block *block = registry_next(NULL); block; block = registry_next(block))
+        pin_again_later(block);
+    unlock(LOCK_REGISTRY);
+}

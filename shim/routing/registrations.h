@@ -1,0 +1,16 @@
+/* A program may register heap memory that the shim has pinned or made managed. The driver would
+ * refuse that, so the shim answers in its place. Each call is false when the driver should. */
+#pragma once
+
+#include "shim/placements/block.h"
+
+bool registrations_add(uintptr_t address, size_t size, unsigned flags, int *status);
+bool registrations_remove(uintptr_t address, int *status);
+/* After the driver has ended a registration of the program's own. */
+void registrations_note_removed(uintptr_t address);
+
+/* Whether the program believes this address to be registered; the flags are those it gave. */
+bool registrations_find(uintptr_t address, unsigned *flags);
+
+void registrations_forget(const struct block *block);
+void registrations_forget_site(const struct gpu_site *site);

@@ -1,0 +1,185 @@
+#include "shim/routing/waiting_heap.h"
+
+#include "shim/base/lock.h"
+#include "shim/base/log.h"
+#include "shim/base/pages.h"
+#include "shim/base/settings.h"
+#include "shim/placements/backing.h"
+#include "shim/placements/cache.h"
+#include "shim/placements/hints.h"
+#include "shim/placements/registry.h"
+#include "shim/routing/decision.h"
+#include "shim/routing/gpus.h"
+#include "shim/routing/heap_limits.h"
+#include "shim/routing/process.h"
+
+/* An interpreter's blocks are mostly none of the GPU's business, so they wait to be named; unless
+ * the policy is explicit and a launch cannot be read. A GPU executable's go at the next launch,
+ * which makes nested pointers work. */
+static struct block_queue until_named, until_launch;
+
+static bool is_waiting(const struct block *block) {
+    return block_is_in(block, &until_named) || block_is_in(block, &until_launch);
+}
+
+void waiting_heap_return(struct block *block) {
+    bool is_eager = process_program()->uses_gpu || block->wish.placement != PLACEMENT_AUTO;
+    block_enqueue(block, is_eager ? &until_launch : &until_named, 0);
+}
+
+bool waiting_heap_matters(void) {
+    return !list_is_empty(&until_named.list) || !list_is_empty(&until_launch.list);
+}
+
+static bool has_usable_site(const struct block *block) {
+    return block->site.vendor && (block->site.context || !block->site.vendor->create_context);
+}
+
+void waiting_heap_add(struct block *block, const char *library) {
+    enum placement placement = block->verdict.placement;
+    bool is_settled =
+        placement == PLACEMENT_MANAGED || (placement == PLACEMENT_SYSTEM && has_usable_site(block));
+    struct verdict for_now = {
+        .reason = REASON_NOT_NAMED, .honoured = true, .rule = block->verdict.rule};
+    if (block->obstacle == REASON_NOT_GPU_PROGRAM && !gpus_started())
+        for_now.reason = REASON_NOT_GPU_PROGRAM;
+    bool is_final = is_settled || (placement == PLACEMENT_SYSTEM && block->site.vendor);
+    if (is_settled)
+        block->home = block->site;
+    registry_publish(block, is_final ? &block->verdict : &for_now, library);
+    if (is_settled) {
+        if (!settings.dry_run)
+            hints_at_allocation(block, false);
+        return;
+    }
+    /* Before the first touch, or it is too late. */
+    if (block->wish.placement == PLACEMENT_PINNED && !settings.dry_run &&
+        (process_program()->uses_gpu || gpus_started()))
+        pages_prefer_huge(block->range.base, block->range.size);
+    lock(LOCK_REGISTRY);
+    waiting_heap_return(block);
+    unlock(LOCK_REGISTRY);
+}
+
+static enum reason pin(struct block *work) {
+    work->home_lasts = gpus_lasting_home(&work->site, false, &work->home);
+    int status = GPU_OK;
+    enum reason reason = backing_pin(work, &status);
+    if (reason != REASON_POLICY && status != GPU_ALREADY_REGISTERED && cache_flush(false))
+        reason = backing_pin(work, &status);
+    if (reason == REASON_POLICY) {
+        work->pinned_in_place = true;
+        work->budget = PLACEMENT_PINNED;
+        tally_count(COUNTER_PINS, 1);
+        tally_count(COUNTER_PINNED_BYTES, work->range.size);
+        heap_limits_note_gpu_block();
+    } else if (reason != REASON_DRIVER_REFUSED) {
+        decision_tell_limit(reason, SOURCE_MALLOC, work->size, &work->site);
+    } else if (status == GPU_ALREADY_REGISTERED) {
+        return REASON_PROGRAM_PINNED;
+    } else {
+        tally_count(COUNTER_FAILED_PINS, 1);
+        log_warn_once("the driver refused to pin a heap block of %zu bytes (error %d), so kernels "
+                      "cannot reach it",
+                      work->size, status);
+    }
+    return reason;
+}
+
+/* Works on a copy, since another thread may free the block meanwhile. */
+static void settle(struct block *block, struct block *work, const struct gpu_site *site) {
+    enum reason obstacle = work->obstacle == REASON_POLICY ? REASON_UNSAFE_MOMENT : work->obstacle;
+    work->site = work->home = *site;
+    work->verdict =
+        decision_verdict(&work->wish, gpu_capabilities(site->vendor, site->device), obstacle);
+    if (work->verdict.placement == PLACEMENT_PINNED && !settings.dry_run) {
+        enum reason reason = pin(work);
+        if (reason != REASON_POLICY)
+            work->verdict = (struct verdict){.reason = reason, .rule = work->verdict.rule};
+    } else if (work->verdict.placement == PLACEMENT_SYSTEM && !settings.dry_run) {
+        hints_advise(work);
+    }
+    decision_log(&work->wish, &work->verdict, work->size, work->range.base);
+    tally_account account = tally_settled(work->account, &work->verdict, work->size);
+
+    lock(LOCK_REGISTRY);
+    block->account = account;
+    block->verdict = work->verdict;
+    block->site = work->site;
+    block->home = work->home;
+    block->home_lasts = work->home_lasts || !work->pinned_in_place;
+    block->budget = work->budget;
+    block->pinned_in_place = work->pinned_in_place;
+    block->being_pinned = false;
+    bool was_freed = block->freed;
+    if (!was_freed)
+        block_leave_queue(block);
+    if (!was_freed && block->verdict.placement == PLACEMENT_SYSTEM && !settings.dry_run)
+        hints_await_launch(block);
+    unlock(LOCK_REGISTRY);
+    if (was_freed)
+        tally_freed(account, work->size);
+}
+
+enum occasion { NEXT_LAUNCH, NAMED_BY_LAUNCH, NAMED_BY_COPY, NAMED_BY_REGISTRATION };
+
+static bool is_due(const struct block *block, enum occasion occasion) {
+    if (occasion == NAMED_BY_REGISTRATION)
+        return block_is_in(block, &until_launch);
+    return is_waiting(block) &&
+           (occasion != NAMED_BY_COPY || block->wish.placement == PLACEMENT_PINNED);
+}
+
+/* A block stays in its queue until it is settled, so that other launches wait for that. */
+static struct block *find(enum occasion occasion, uintptr_t address, struct block *work) {
+    lock(LOCK_REGISTRY);
+    struct block *block =
+        occasion == NEXT_LAUNCH ? block_of(until_launch.list.first) : registry_at(address);
+    if (block && !is_due(block, occasion))
+        block = NULL;
+    if (block && work) {
+        block->being_pinned = true;
+        *work = *block;
+        /* The account is about to change, so a free meanwhile is for `settle` to count. */
+        block->account = 0;
+    }
+    unlock(LOCK_REGISTRY);
+    return block;
+}
+
+static void settle_all(enum occasion occasion, uintptr_t address, void *stream,
+                       const struct gpu_vendor *vendor) {
+    struct gpu_site site;
+    if (!find(occasion, address, NULL) || vendor->locate(stream, &site) != GPU_OK ||
+        !gpus_note_use(&site))
+        return;
+    /* Frees at unsafe moments can only add to the cache. */
+    cache_trim(NULL);
+    lock(LOCK_LAUNCH);
+    /* Blocks that come later are not this launch's, and other threads could add them for ever. */
+    size_t left =
+        occasion == NEXT_LAUNCH ? __atomic_load_n(&until_launch.list.length, __ATOMIC_ACQUIRE) : 1;
+    struct block work;
+    for (struct block *block; left > 0 && (block = find(occasion, address, &work)); left--)
+        settle(block, &work, &site);
+    unlock(LOCK_LAUNCH);
+}
+
+void waiting_heap_at_launch(void *stream, const struct gpu_vendor *vendor,
+                            const uintptr_t *addresses, size_t count) {
+    /* The named ones first: host_limit may not have room for all. */
+    for (size_t i = 0; addresses && i < count; i++)
+        settle_all(NAMED_BY_LAUNCH, addresses[i], stream, vendor);
+    if (process_program()->uses_gpu || !addresses)
+        settle_all(NEXT_LAUNCH, 0, stream, vendor);
+}
+
+void waiting_heap_at_copy(void *stream, const struct gpu_vendor *vendor, const uintptr_t *addresses,
+                          size_t count) {
+    for (size_t i = 0; i < count; i++)
+        settle_all(NAMED_BY_COPY, addresses[i], stream, vendor);
+}
+
+void waiting_heap_at_registration(const struct gpu_vendor *vendor, uintptr_t address) {
+    settle_all(NAMED_BY_REGISTRATION, address, NULL, vendor);
+}
