@@ -1,0 +1,4 @@
+/* `mmshim doctor`. */
+#pragma once
+
+int doctor_main(int argc, char **argv);

@@ -1,0 +1,65 @@
+/* The reports that one command was given, and their sums. All text in it is printable. */
+#pragma once
+
+#include "shim/report/ledger.h"
+
+struct process {
+    const char *path, *program, *host, *job; /* job may be NULL */
+    uint64_t pid, elapsed_ms;
+    int rank;
+    bool dry_run, finished;
+
+    size_t gpu_count;
+    const char *gpu_name;
+    struct capabilities gpus; /* what all of them can do; `memory` is their sum */
+
+    struct usage routed, placements[LEDGER_PLACEMENTS], sources[SOURCE_COUNT];
+    uint64_t counters[COUNTER_COUNT];
+
+    uint64_t step_ms;
+    struct series {
+        size_t count;
+        uint64_t *peaks;
+    } series[TIMELINE_SERIES];
+};
+
+/* Over all processes: the peak is the highest of any one, the other figures are added up. */
+struct totals {
+    size_t count;
+    struct total {
+        const char *name;
+        struct usage usage;
+    } * items;
+};
+
+struct reported_key {
+    const char *key, *value;
+};
+
+struct batch {
+    size_t count;
+    struct process *processes;
+
+    size_t setting_count; /* of the first report */
+    struct reported_key *settings;
+    bool policies_differ;
+
+    struct usage routed;
+    struct totals placements, sources, rules, libraries, not_routed, refused;
+    struct totals written_rules; /* the policy's, whether they matched or not; names only */
+    /* From the rows. A reason or a placement that this version does not know is left out. */
+    struct usage outcomes[SOURCE_COUNT][LEDGER_PLACEMENTS][REASON_COUNT];
+    struct size_class sizes[SOURCE_COUNT][LEDGER_SIZE_CLASSES];
+    uint64_t counters[COUNTER_COUNT];
+};
+
+/* Returns an exit status, and says why if it is not 0. */
+int batch_add(struct batch *batch, const char *path);
+
+void usage_merge(struct usage *sum, const struct usage *part);
+
+/* NULL when there is none of that name. */
+const struct total *totals_find(const struct totals *totals, const char *name);
+
+/* NULL when the reports do not have the key. */
+const char *batch_setting(const struct batch *batch, const char *key);

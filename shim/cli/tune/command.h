@@ -1,0 +1,4 @@
+/* `mmshim tune`. */
+#pragma once
+
+int tune_main(int argc, char **argv);

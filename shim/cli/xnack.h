@@ -1,0 +1,4 @@
+/* mmshim xnack */
+#pragma once
+
+int xnack_main(int argc, char **argv);
