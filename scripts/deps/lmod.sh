@@ -1,0 +1,3 @@
+# shellcheck shell=bash
+conda_forge lmod
+expose lmod/lmod/libexec/lmod

@@ -1,0 +1,2 @@
+# shellcheck shell=bash
+debian_with_dependencies openmpi-bin
