@@ -1,0 +1,137 @@
+#include "tests/drivers/cuda/capture.h"
+
+#include "tests/drivers/cuda/graphs.h"
+#include "tests/drivers/cuda/journal.h"
+
+/* Its address also tells the threads apart. */
+static _Thread_local CUstreamCaptureMode thread_mode;
+
+void capture_invalidate(CUgraph capture) {
+    journal("invalidated stream=%p", (void *)capture->origin);
+    capture->invalidated = true;
+}
+
+static CUresult wreck(CUstream stream, CUresult error) {
+    capture_invalidate(stream->capture);
+    return error;
+}
+
+static bool bans_unsafe_calls(CUgraph capture) {
+    if (thread_mode == CU_STREAM_CAPTURE_MODE_RELAXED)
+        return false;
+    if (capture->thread == &thread_mode)
+        return capture->mode != CU_STREAM_CAPTURE_MODE_RELAXED;
+    return thread_mode == CU_STREAM_CAPTURE_MODE_GLOBAL &&
+           capture->mode == CU_STREAM_CAPTURE_MODE_GLOBAL;
+}
+
+CUresult capture_check_unsafe_call(void) {
+    CUresult status = CUDA_SUCCESS;
+    for (CUstream stream = streams; stream; stream = stream->next)
+        if (stream->capture && bans_unsafe_calls(stream->capture))
+            status = wreck(stream, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+    return status;
+}
+
+CUresult capture_check_context_wait(CUcontext context) {
+    CUresult status = CUDA_SUCCESS;
+    for (CUstream stream = streams; stream; stream = stream->next)
+        if (stream->capture && stream->context == context)
+            status = wreck(stream, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+    return status;
+}
+
+CUresult capture_check_stream(CUstream stream) {
+    REQUIRE(!stream->capture || !stream->capture->invalidated, STREAM_CAPTURE_INVALIDATED);
+    CUresult status = CUDA_SUCCESS;
+    for (CUstream other = streams; other; other = other->next)
+        if (other->capture && streams_are_coupled(stream, other))
+            status = wreck(other, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
+    return status;
+}
+
+CUresult capture_forbid(CUstream stream) {
+    return stream->capture ? wreck(stream, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED) : CUDA_SUCCESS;
+}
+
+CUresult capture_join(CUstream stream, CUstream source) {
+    if (stream->role == STREAM_LEGACY)
+        return wreck(source, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
+    if (stream->capture && stream->capture != source->capture)
+        return wreck(stream, wreck(source, CUDA_ERROR_STREAM_CAPTURE_MERGE));
+    stream->capture = source->capture;
+    if (source != source->capture->origin && source->unjoined) {
+        source->unjoined = false;
+        stream->unjoined = true;
+    }
+    return CUDA_SUCCESS;
+}
+
+/* Gives whether every stream had been joined. */
+static bool detach_streams(CUgraph capture) {
+    bool joined = true;
+    for (CUstream stream = streams; stream; stream = stream->next) {
+        if (stream->capture != capture)
+            continue;
+        joined &= stream == capture->origin || !stream->unjoined;
+        stream->capture = NULL;
+        stream->unjoined = false;
+    }
+    return joined;
+}
+
+void capture_abandon(CUgraph capture) {
+    detach_streams(capture);
+    graph_drop(capture);
+}
+
+static bool is_mode(CUstreamCaptureMode mode) {
+    return mode >= CU_STREAM_CAPTURE_MODE_GLOBAL && mode <= CU_STREAM_CAPTURE_MODE_RELAXED;
+}
+
+CUresult do_cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode) {
+    REQUIRE(mode && is_mode(*mode), INVALID_VALUE);
+    CUstreamCaptureMode previous = thread_mode;
+    thread_mode = *mode;
+    return GIVE(mode, previous);
+}
+
+CUresult do_cuStreamBeginCapture_v2(CUstream stream, CUstreamCaptureMode mode) {
+    TRY(stream_resolve(stream, &stream));
+    REQUIRE(is_mode(mode), INVALID_VALUE);
+    REQUIRE(stream->role != STREAM_LEGACY, STREAM_CAPTURE_UNSUPPORTED);
+    REQUIRE(!stream->capture, ILLEGAL_STATE);
+    stream->capture = graph_new();
+    stream->capture->origin = stream;
+    stream->capture->mode = mode;
+    stream->capture->thread = &thread_mode;
+    return CUDA_SUCCESS;
+}
+
+CUresult do_cuStreamEndCapture(CUstream stream, CUgraph *graph) {
+    TRY(stream_resolve(stream, &stream));
+    CUgraph capture = stream->capture;
+    REQUIRE(capture, ILLEGAL_STATE);
+    if (capture->origin != stream)
+        return wreck(stream, CUDA_ERROR_STREAM_CAPTURE_UNMATCHED);
+    REQUIRE(capture->mode == CU_STREAM_CAPTURE_MODE_RELAXED || capture->thread == &thread_mode,
+            STREAM_CAPTURE_WRONG_THREAD);
+    CUresult status = detach_streams(capture) ? CUDA_SUCCESS : CUDA_ERROR_STREAM_CAPTURE_UNJOINED;
+    if (capture->invalidated)
+        status = CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
+    if (graph)
+        *graph = status == CUDA_SUCCESS ? capture : NULL;
+    if (!graph || status != CUDA_SUCCESS)
+        graph_drop(capture);
+    return status;
+}
+
+CUresult do_cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus *state) {
+    TRY(stream_resolve(stream, &stream));
+    for (CUstream other = streams; other; other = other->next)
+        REQUIRE(!other->capture || !streams_are_coupled(stream, other), STREAM_CAPTURE_IMPLICIT);
+    if (!stream->capture)
+        return GIVE(state, CU_STREAM_CAPTURE_STATUS_NONE);
+    return GIVE(state, stream->capture->invalidated ? CU_STREAM_CAPTURE_STATUS_INVALIDATED
+                                                    : CU_STREAM_CAPTURE_STATUS_ACTIVE);
+}

@@ -1,0 +1,83 @@
+/* Kernel launches. Arguments are copied before the call returns. */
+#include "tests/drivers/cuda/blocks.h"
+#include "tests/drivers/cuda/call.h"
+#include "tests/drivers/cuda/contexts.h"
+#include "tests/drivers/cuda/devices.h"
+#include "tests/drivers/cuda/kernels.h"
+#include "tests/drivers/cuda/modules.h"
+#include "tests/drivers/cuda/streams.h"
+
+static void note_kernel(const struct work *work, bool started) {
+    if (device_has_concurrent_access(work->context->device))
+        return;
+    driver_lock();
+    blocks_note_kernel(started);
+    driver_unlock();
+}
+
+static void run_kernel(const struct work *work) {
+    note_kernel(work, true);
+    work->launch.kernel->run(work);
+    note_kernel(work, false);
+}
+
+static CUresult unpack(void **extra, void *to, size_t size) {
+    const void *buffer = NULL;
+    const size_t *buffer_size = NULL;
+    for (; *extra != CU_LAUNCH_PARAM_END; extra += 2) {
+        if (*extra == CU_LAUNCH_PARAM_BUFFER_POINTER)
+            buffer = extra[1];
+        else if (*extra == CU_LAUNCH_PARAM_BUFFER_SIZE)
+            buffer_size = extra[1];
+        else
+            return CUDA_ERROR_INVALID_VALUE;
+    }
+    if (!size)
+        return CUDA_SUCCESS;
+    REQUIRE(buffer && buffer_size && *buffer_size >= size, INVALID_VALUE);
+    memcpy(to, buffer, size);
+    return CUDA_SUCCESS;
+}
+
+static CUresult take_arguments(struct work *work, void **arguments, void **extra) {
+    const struct kernel *kernel = work->launch.kernel;
+    size_t count = kernel_parameter_count(kernel);
+    char *to = (char *)work->launch.arguments;
+    REQUIRE(!arguments || !extra, INVALID_VALUE);
+    if (extra)
+        return unpack(extra, to, kernel_offset(kernel, count));
+    for (size_t i = 0; i < count; i++) {
+        REQUIRE(arguments && arguments[i], INVALID_VALUE);
+        memcpy(to + kernel_offset(kernel, i), arguments[i], kernel->sizes[i]);
+    }
+    return CUDA_SUCCESS;
+}
+
+CUresult do_cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, void **arguments,
+                             void **extra) {
+    CUstream stream;
+    REQUIRE(config && (config->attrs || !config->numAttrs), INVALID_VALUE);
+    TRY(stream_open(config->hStream, &stream));
+    REQUIRE(function_is_live(function), INVALID_HANDLE);
+    CUfunction bound = function_in_context(function, stream->context);
+    REQUIRE(bound->context_id == stream->context->id, INVALID_HANDLE);
+    uint64_t threads = (uint64_t)config->blockDimX * config->blockDimY * config->blockDimZ;
+    REQUIRE(threads && threads <= 1024 && config->gridDimX && config->gridDimY && config->gridDimZ,
+            INVALID_VALUE);
+    struct work work = {.type = CU_GRAPH_NODE_TYPE_KERNEL, .run = run_kernel};
+    work.launch.kernel = function->kernel;
+    work.launch.shape =
+        (CUDA_KERNEL_NODE_PARAMS){.func = bound,
+                                  .gridDimX = config->gridDimX,
+                                  .gridDimY = config->gridDimY,
+                                  .gridDimZ = config->gridDimZ,
+                                  .blockDimX = config->blockDimX,
+                                  .blockDimY = config->blockDimY,
+                                  .blockDimZ = config->blockDimZ,
+                                  .sharedMemBytes = config->sharedMemBytes,
+                                  .kern = bound == function ? NULL : (CUkernel)function,
+                                  .ctx = stream->context};
+    TRY(take_arguments(&work, arguments, extra));
+    stream_submit(stream, &work);
+    return CUDA_SUCCESS;
+}

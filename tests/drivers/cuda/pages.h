@@ -1,0 +1,23 @@
+/* The operating system's side of simulated memory. */
+#pragma once
+
+#include "tests/drivers/cuda/sim.h"
+
+size_t page_size(void);
+/* Address space that the CPU cannot touch; 0 if there is none. */
+uintptr_t pages_reserve(size_t size, size_t alignment, uintptr_t wish);
+/* Makes a range untouchable again, keeping its addresses. */
+void pages_cover(uintptr_t address, size_t size);
+/* Private memory that a forked child does not get. */
+char *pages_private(size_t size);
+
+/* Memory that can be mapped at two addresses, and that a forked child shares. */
+size_t shared_pages_new(size_t size);
+/* With `address` 0, anywhere. */
+char *shared_pages_map(size_t offset, size_t size, uintptr_t address, int protection);
+void shared_pages_drop(size_t offset, size_t size);
+
+bool pages_are_mapped(uintptr_t address, size_t size);
+bool page_is_readable(uintptr_t address);
+/* A descriptor to stand for an exported handle. */
+CUresult export_descriptor(int *descriptor);

@@ -1,0 +1,145 @@
+/* Questions about memory and pointers. */
+#include "tests/drivers/cuda/contexts.h"
+#include "tests/drivers/cuda/devices.h"
+#include "tests/drivers/cuda/pages.h"
+#include "tests/drivers/cuda/regions.h"
+#include "tests/drivers/cuda/settings.h"
+
+CUresult do_cuMemGetInfo_v2(size_t *available, size_t *total) {
+    if (available)
+        *available = settings.card_size - usage.device[context_device()];
+    if (total)
+        *total = settings.card_size;
+    return CUDA_SUCCESS;
+}
+
+CUresult do_cuMemGetInfo(unsigned *available, unsigned *total) {
+    TRY(GIVE(available, narrow(settings.card_size - usage.device[context_device()])));
+    return GIVE(total, narrow(settings.card_size));
+}
+
+CUresult do_cuMemGetAddressRange_v2(CUdeviceptr *base, size_t *size, CUdeviceptr address) {
+    const struct region *region = region_at(address);
+    /* It is promised for none of the kinds that are left out. */
+    REQUIRE(region && (region->kind == REGION_DEVICE || region->kind == REGION_POOL ||
+                       region->kind == REGION_MAPPED),
+            NOT_FOUND);
+    if (base)
+        *base = region->base;
+    if (size)
+        *size = region->size;
+    return CUDA_SUCCESS;
+}
+
+CUresult do_cuMemHostGetDevicePointer_v2(CUdeviceptr *address, void *host, unsigned flags) {
+    const struct region *region = region_at((uintptr_t)host);
+    REQUIRE(!flags && region && region->on_host, INVALID_VALUE);
+    return GIVE(address, (uintptr_t)host);
+}
+
+CUresult do_cuMemHostGetFlags(unsigned *flags, void *host) {
+    const struct region *region = region_at((uintptr_t)host);
+    REQUIRE(region && region->on_host, INVALID_VALUE);
+    return GIVE(flags, region->flags | CU_MEMHOSTALLOC_DEVICEMAP);
+}
+
+CUresult do_cuIpcGetMemHandle(CUipcMemHandle *handle, CUdeviceptr address) {
+    const struct region *region = region_at(address);
+    REQUIRE(handle && region && region->kind == REGION_DEVICE, INVALID_VALUE);
+    *handle = (CUipcMemHandle){0};
+    memcpy(handle->reserved, &region->id, sizeof region->id);
+    return CUDA_SUCCESS;
+}
+
+CUresult do_cuMemGetHandleForAddressRange(void *shared, CUdeviceptr address, size_t size, int type,
+                                          unsigned long long flags) {
+    enum { DMA_BUF = 1 };
+    const struct region *region = region_at(address);
+    REQUIRE(type == DMA_BUF && !flags && size && (address | size) % page_size() == 0,
+            INVALID_VALUE);
+    REQUIRE(region && (region->kind == REGION_DEVICE || region->kind == REGION_MAPPED),
+            INVALID_VALUE);
+    return export_descriptor(shared);
+}
+
+static CUresult give_32(void *out, uint32_t value) {
+    memcpy(out, &value, sizeof value);
+    return CUDA_SUCCESS;
+}
+
+static CUresult give_64(void *out, uint64_t value) {
+    memcpy(out, &value, sizeof value);
+    return CUDA_SUCCESS;
+}
+
+static bool cpu_reaches(const struct region *region) {
+    return region->kind == REGION_MAPPED ? region->host_rights
+                                         : region->on_host || region->kind == REGION_MANAGED;
+}
+
+/* An unknown pointer is described by an empty region. */
+static CUresult describe(void *value, int attribute, const struct region *region,
+                         CUdeviceptr address) {
+    bool known = region->size, plain = known && region->kind == REGION_DEVICE;
+    REQUIRE(value, INVALID_VALUE);
+    switch (attribute) {
+    case CU_POINTER_ATTRIBUTE_CONTEXT:
+        return give_64(value, (uintptr_t)region->context);
+    case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
+        return give_32(value, region->on_host ? CU_MEMORYTYPE_HOST : known * CU_MEMORYTYPE_DEVICE);
+    case CU_POINTER_ATTRIBUTE_DEVICE_POINTER:
+        return give_64(value, known ? address : 0);
+    case CU_POINTER_ATTRIBUTE_HOST_POINTER:
+        return give_64(value, cpu_reaches(region) ? address : 0);
+    case CU_POINTER_ATTRIBUTE_SYNC_MEMOPS:
+        return give_32(value, region->sync_memops);
+    case CU_POINTER_ATTRIBUTE_BUFFER_ID:
+        return give_64(value, region->id);
+    case CU_POINTER_ATTRIBUTE_IS_MANAGED:
+        return give_32(value, region->kind == REGION_MANAGED);
+    case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
+        return give_32(value, (uint32_t)region->device);
+    case CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE:
+    case CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE:
+        return give_32(value, plain);
+    case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR:
+        return known ? give_64(value, region->base) : CUDA_SUCCESS;
+    case CU_POINTER_ATTRIBUTE_RANGE_SIZE:
+        return known ? give_64(value, region->size) : CUDA_SUCCESS;
+    case CU_POINTER_ATTRIBUTE_MAPPED:
+        return give_32(value, known);
+    case CU_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES:
+        return give_64(value, region->physical || region->pool ? region->flags : 0);
+    case CU_POINTER_ATTRIBUTE_ACCESS_FLAGS:
+        return give_32(value, known * CU_MEM_ACCESS_FLAGS_PROT_READWRITE);
+    case CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE:
+        return give_64(value, (uintptr_t)region->pool);
+    default:
+        return CUDA_ERROR_INVALID_VALUE;
+    }
+}
+
+CUresult do_cuPointerGetAttribute(void *value, CUpointer_attribute attribute, CUdeviceptr address) {
+    const struct region *region = region_at(address);
+    REQUIRE(region, INVALID_VALUE);
+    REQUIRE(attribute != CU_POINTER_ATTRIBUTE_HOST_POINTER || cpu_reaches(region), INVALID_VALUE);
+    return describe(value, attribute, region, address);
+}
+
+CUresult do_cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes, void **values,
+                                   CUdeviceptr address) {
+    static const struct region unknown = {.device = CU_DEVICE_INVALID};
+    REQUIRE(count && attributes && values, INVALID_VALUE);
+    for (unsigned i = 0; i < count; i++)
+        TRY(describe(values[i], attributes[i], region_at(address) ?: &unknown, address));
+    return CUDA_SUCCESS;
+}
+
+CUresult do_cuPointerSetAttribute(const void *value, CUpointer_attribute attribute,
+                                  CUdeviceptr address) {
+    struct region *region = region_at(address);
+    REQUIRE(value && region && attribute == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, INVALID_VALUE);
+    REQUIRE(region->kind != REGION_MAPPED, NOT_SUPPORTED);
+    region->sync_memops = *(const unsigned *)value != 0;
+    return CUDA_SUCCESS;
+}

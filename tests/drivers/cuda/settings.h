@@ -1,0 +1,23 @@
+/* The SIM_* variables; tests/drivers/README.md describes them. */
+#pragma once
+
+#include <limits.h>
+
+#include "tests/drivers/cuda/sim.h"
+
+enum platform { DISCRETE, HMM, GRACE_HOPPER, NO_CONCURRENT, NO_MANAGED };
+enum lack { LACKS_HOST_VMM = 1, LACKS_PIN_IN_PLACE = 2, LACKS_VMM = 4, LACKS_POOLS = 8 };
+
+extern struct settings {
+    enum platform platforms[MAX_DEVICES];
+    unsigned lacks;
+    size_t gpus, card_size, host_size, context_size, driver_malloc, lag_microseconds;
+    size_t elapsed_microseconds;
+    size_t fail_first, fail_last, fail_code;
+    bool fatal, future, host_free_waits;
+    char name[64];
+    char fail_call[NAME_MAX], fail_from[NAME_MAX], log[PATH_MAX];
+} settings;
+
+/* Ends the process on a value that it does not understand. */
+void settings_read(void);

@@ -1,0 +1,227 @@
+#include "tests/drivers/cuda/transfers.h"
+
+#include <sys/mman.h>
+
+#include "tests/drivers/cuda/access.h"
+#include "tests/drivers/cuda/call.h"
+#include "tests/drivers/cuda/capture.h"
+#include "tests/drivers/cuda/pages.h"
+#include "tests/drivers/cuda/regions.h"
+
+enum { PIECE = 16 << 10 };
+enum memory { PAGEABLE, PINNED, MANAGED, DEVICE };
+
+/* One end of a copy. */
+struct side {
+    uintptr_t start;
+    size_t pitch, slice;
+};
+
+static struct side side_at(uintptr_t base, size_t x, size_t y, size_t z, size_t pitch,
+                           size_t height) {
+    return (struct side){base + (z * height + y) * pitch + x, pitch, pitch * height};
+}
+
+static struct side source_of(const CUDA_MEMCPY3D *copy) {
+    bool host = copy->srcMemoryType == CU_MEMORYTYPE_HOST;
+    return side_at(host ? (uintptr_t)copy->srcHost : copy->srcDevice, copy->srcXInBytes, copy->srcY,
+                   copy->srcZ, copy->srcPitch, copy->srcHeight);
+}
+
+static struct side target_of(const CUDA_MEMCPY3D *copy) {
+    bool host = copy->dstMemoryType == CU_MEMORYTYPE_HOST;
+    return side_at(host ? (uintptr_t)copy->dstHost : copy->dstDevice, copy->dstXInBytes, copy->dstY,
+                   copy->dstZ, copy->dstPitch, copy->dstHeight);
+}
+
+static uintptr_t row_start(struct side side, const CUDA_MEMCPY3D *copy, size_t row) {
+    return side.start + row / copy->Height * side.slice + row % copy->Height * side.pitch;
+}
+
+/* A range lies in one allocation, in adjacent mappings, or wholly outside the driver's memory. */
+static CUresult classify(uintptr_t start, size_t size, enum memory *memory) {
+    const struct region *region = region_overlapping(start, size);
+    if (!region) {
+        REQUIRE(pages_are_mapped(start, size) && page_is_readable(start), INVALID_VALUE);
+        return GIVE(memory, PAGEABLE);
+    }
+    /* Host memory that is mapped by handle counts as device memory: it may not block a copy. */
+    if (region->kind != REGION_MAPPED) {
+        REQUIRE(region_holds(region, start, size), INVALID_VALUE);
+        return GIVE(memory, region->on_host                  ? PINNED
+                            : region->kind == REGION_MANAGED ? MANAGED
+                                                             : DEVICE);
+    }
+    for (uintptr_t at = start; at - start < size; at = region->base + region->size) {
+        region = region_at(at);
+        REQUIRE(region && region->kind == REGION_MAPPED, INVALID_VALUE);
+    }
+    return GIVE(memory, DEVICE);
+}
+
+static CUresult check_side(struct side side, CUmemorytype type, const CUDA_MEMCPY3D *copy,
+                           enum memory *memory) {
+    REQUIRE(type != CU_MEMORYTYPE_ARRAY, NOT_SUPPORTED);
+    REQUIRE(type >= CU_MEMORYTYPE_HOST && type <= CU_MEMORYTYPE_UNIFIED, INVALID_VALUE);
+    size_t rows = copy->Height * copy->Depth;
+    REQUIRE(rows == 1 || (side.pitch >= copy->WidthInBytes && side.pitch <= INT32_MAX),
+            INVALID_VALUE);
+    REQUIRE(copy->Depth == 1 || side.slice >= side.pitch * copy->Height, INVALID_VALUE);
+    TRY(classify(side.start, row_start(side, copy, rows - 1) + copy->WidthInBytes - side.start,
+                 memory));
+    REQUIRE(type != CU_MEMORYTYPE_DEVICE || *memory != PAGEABLE, INVALID_VALUE);
+    return CUDA_SUCCESS;
+}
+
+static void run_copy(const struct work *work) {
+    const CUDA_MEMCPY3D *copy = &work->copy.shape;
+    struct side from = source_of(copy), to = target_of(copy);
+    char piece[PIECE];
+    bool fine = true;
+    for (size_t row = 0; fine && row < copy->Height * copy->Depth; row++) {
+        for (size_t done = 0; fine && done < copy->WidthInBytes; done += PIECE) {
+            size_t size = smaller(PIECE, copy->WidthInBytes - done);
+            uintptr_t source = row_start(from, copy, row) + done;
+            fine = (work->copy.staged || gpu_read(work, source, piece, size)) &&
+                   gpu_write(work, row_start(to, copy, row) + done,
+                             work->copy.staged ? (char *)source : piece, size);
+        }
+    }
+    if (work->copy.staged)
+        munmap((void *)from.start, work->copy.staged);
+}
+
+static void stage(struct work *work) {
+    CUDA_MEMCPY3D *copy = &work->copy.shape;
+    size_t rows = copy->Height * copy->Depth, width = copy->WidthInBytes;
+    char *staging = pages_private(rows * width);
+    for (size_t row = 0; row < rows; row++)
+        memcpy(staging + row * width, (void *)row_start(source_of(copy), copy, row), width);
+    work->copy.staged = rows * width;
+    copy->srcMemoryType = CU_MEMORYTYPE_HOST;
+    copy->srcHost = staging;
+    copy->srcXInBytes = copy->srcY = copy->srcZ = 0;
+    copy->srcPitch = width;
+    copy->srcHeight = copy->Height;
+}
+
+static CUresult open_for_transfer(CUstream *stream, bool async) {
+    TRY(stream_open(*stream, stream));
+    return async ? CUDA_SUCCESS : capture_forbid(*stream);
+}
+
+static CUresult submit(CUstream stream, const struct work *work, bool wait) {
+    stream_submit(stream, work);
+    if (wait && !stream->capture)
+        mark_await(stream_mark(stream));
+    return sticky_error;
+}
+
+CUresult copy_3d(const CUDA_MEMCPY3D *copy, CUstream stream, bool async) {
+    REQUIRE(copy && !copy->srcLOD && !copy->dstLOD, INVALID_VALUE);
+    TRY(open_for_transfer(&stream, async));
+    if (!copy->WidthInBytes || !copy->Height || !copy->Depth)
+        return CUDA_SUCCESS;
+    enum memory from, to;
+    /* A plain copy from pageable memory waits for the stream first, but not for its own end. */
+    TRY(check_side(source_of(copy), copy->srcMemoryType, copy, &from));
+    TRY(check_side(target_of(copy), copy->dstMemoryType, copy, &to));
+    if (!async && from == PAGEABLE) {
+        TRY(submit(stream, &(struct work){.type = CU_GRAPH_NODE_TYPE_EMPTY}, true));
+        TRY(check_side(source_of(copy), copy->srcMemoryType, copy, &from));
+    }
+    bool wait = to == PAGEABLE || (to == PINNED && from <= PINNED);
+    if (!async)
+        wait = to != DEVICE || from == PINNED || from == MANAGED;
+    struct work work = {.type = CU_GRAPH_NODE_TYPE_MEMCPY, .run = run_copy, .copy.shape = *copy};
+    if (from == PAGEABLE && !wait && !stream->capture)
+        stage(&work);
+    return submit(stream, &work, wait);
+}
+
+CUresult copy_2d(const CUDA_MEMCPY2D *copy, CUstream stream, bool async) {
+    REQUIRE(copy, INVALID_VALUE);
+#define SAME(field) .field = copy->field
+    return copy_3d(&(CUDA_MEMCPY3D){SAME(srcXInBytes), SAME(srcY), SAME(srcMemoryType),
+                                    SAME(srcHost), SAME(srcDevice), SAME(srcPitch),
+                                    SAME(dstXInBytes), SAME(dstY), SAME(dstMemoryType),
+                                    SAME(dstHost), SAME(dstDevice), SAME(dstPitch),
+                                    SAME(WidthInBytes), SAME(Height), .Depth = 1},
+                   stream, async);
+}
+
+CUresult copy_bytes(uintptr_t to, uintptr_t from, size_t size, unsigned sides, CUstream stream,
+                    bool async) {
+    CUmemorytype other = sides ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_UNIFIED;
+    CUDA_MEMCPY3D copy = {.srcMemoryType = sides & FROM_DEVICE ? CU_MEMORYTYPE_DEVICE : other,
+                          .dstMemoryType = sides & TO_DEVICE ? CU_MEMORYTYPE_DEVICE : other,
+                          .WidthInBytes = size,
+                          .Height = 1,
+                          .Depth = 1};
+    if (copy.srcMemoryType == CU_MEMORYTYPE_HOST)
+        copy.srcHost = (void *)from;
+    else
+        copy.srcDevice = from;
+    if (copy.dstMemoryType == CU_MEMORYTYPE_HOST)
+        copy.dstHost = (void *)to;
+    else
+        copy.dstDevice = to;
+    return copy_3d(&copy, stream, async);
+}
+
+CUresult do_cuMemcpyBatchAsync(CUdeviceptr *to, CUdeviceptr *from, size_t *sizes, size_t count,
+                               CUmemcpyAttributes *attributes, size_t *starts,
+                               size_t attribute_count, size_t *failed, CUstream stream) {
+    CUstream resolved;
+    if (failed)
+        *failed = SIZE_MAX;
+    REQUIRE(to && from && sizes && attributes && starts, INVALID_VALUE);
+    REQUIRE(attribute_count && attribute_count <= count && !starts[0], INVALID_VALUE);
+    TRY(stream_open(stream, &resolved));
+    REQUIRE(resolved->role != STREAM_LEGACY, INVALID_VALUE);
+    TRY(capture_forbid(resolved));
+    for (size_t i = 0, current = 0; i < count; i++) {
+        if (current + 1 < attribute_count && starts[current + 1] == i)
+            current++;
+        int order = attributes[current].srcAccessOrder;
+        REQUIRE(order >= CU_MEMCPY_SRC_ACCESS_ORDER_STREAM &&
+                    order <= CU_MEMCPY_SRC_ACCESS_ORDER_ANY,
+                INVALID_VALUE);
+        CUresult status = copy_bytes(to[i], from[i], sizes[i], 0, stream, true);
+        if (status != CUDA_SUCCESS && failed)
+            *failed = i;
+        TRY(status);
+        if (order == CU_MEMCPY_SRC_ACCESS_ORDER_DURING_API_CALL && region_at(from[i]))
+            mark_await(stream_mark(resolved));
+    }
+    return CUDA_SUCCESS;
+}
+
+static void run_set(const struct work *work) {
+    const CUDA_MEMSET_NODE_PARAMS *set = &work->set;
+    size_t width = set->width * set->elementSize;
+    char piece[PIECE];
+    for (size_t i = 0; i < PIECE; i++)
+        piece[i] = (char)(set->value >> i % set->elementSize * 8);
+    for (size_t row = 0; row < set->height; row++)
+        for (size_t done = 0; done < width; done += PIECE)
+            if (!gpu_write(work, set->dst + row * set->pitch + done, piece,
+                           smaller(PIECE, width - done)))
+                return;
+}
+
+CUresult set_elements(CUDA_MEMSET_NODE_PARAMS set, CUstream stream, bool async) {
+    TRY(open_for_transfer(&stream, async));
+    if (!set.width || !set.height)
+        return CUDA_SUCCESS;
+    size_t width;
+    enum memory memory;
+    REQUIRE(!__builtin_mul_overflow(set.width, set.elementSize, &width), INVALID_VALUE);
+    REQUIRE((set.dst | set.pitch) % set.elementSize == 0, INVALID_VALUE);
+    REQUIRE(set.height == 1 || set.pitch >= width, INVALID_VALUE);
+    TRY(classify(set.dst, (set.height - 1) * set.pitch + width, &memory));
+    REQUIRE(memory != PAGEABLE, INVALID_VALUE);
+    return submit(stream,
+                  &(struct work){.type = CU_GRAPH_NODE_TYPE_MEMSET, .run = run_set, .set = set},
+                  !async && memory != DEVICE);
+}

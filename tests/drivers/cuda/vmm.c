@@ -1,0 +1,236 @@
+/* Virtual memory management. No call here waits for running work. */
+#include <sys/mman.h>
+
+#include "tests/drivers/cuda/call.h"
+#include "tests/drivers/cuda/devices.h"
+#include "tests/drivers/cuda/handles.h"
+#include "tests/drivers/cuda/pages.h"
+#include "tests/drivers/cuda/regions.h"
+#include "tests/drivers/cuda/settings.h"
+
+struct physical {
+    CUmemAllocationProp properties;
+    size_t size, shared_offset;
+    char *bytes;
+    int device, references, mappings;
+};
+
+static struct reservation {
+    uintptr_t base;
+    size_t size;
+    struct reservation *next;
+} * reservations;
+
+static CUresult check_properties(const CUmemAllocationProp *properties) {
+    REQUIRE(!(settings.lacks & LACKS_VMM), NOT_SUPPORTED);
+    REQUIRE(properties && properties->type == CU_MEM_ALLOCATION_TYPE_PINNED, INVALID_VALUE);
+    TRY(location_check(properties->location));
+    REQUIRE(!(properties->requestedHandleTypes & ~CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR),
+            NOT_SUPPORTED);
+    int type = properties->location.type;
+    if (type == CU_MEM_LOCATION_TYPE_DEVICE)
+        return CUDA_SUCCESS;
+    REQUIRE(!(settings.lacks & LACKS_HOST_VMM), NOT_SUPPORTED);
+    REQUIRE(!properties->allocFlags.gpuDirectRDMACapable, INVALID_VALUE);
+    REQUIRE(type == CU_MEM_LOCATION_TYPE_HOST_NUMA ||
+                (type == CU_MEM_LOCATION_TYPE_HOST && driver_version >= 13000 &&
+                 !properties->requestedHandleTypes),
+            INVALID_VALUE);
+    return CUDA_SUCCESS;
+}
+
+CUresult do_cuMemGetAllocationGranularity(size_t *granularity,
+                                          const CUmemAllocationProp *properties,
+                                          CUmemAllocationGranularity_flags option) {
+    TRY(check_properties(properties));
+    REQUIRE(option == 0 || option == 1, INVALID_VALUE);
+    return GIVE(granularity, GRANULE);
+}
+
+CUresult do_cuMemAddressReserve(CUdeviceptr *address, size_t size, size_t alignment,
+                                CUdeviceptr wish, unsigned long long flags) {
+    REQUIRE(!(settings.lacks & LACKS_VMM), NOT_SUPPORTED);
+    REQUIRE(address && size && !flags && (size | wish) % GRANULE == 0, INVALID_VALUE);
+    REQUIRE(!(alignment & (alignment - 1)), INVALID_VALUE);
+    uintptr_t base = pages_reserve(size, alignment > GRANULE ? alignment : GRANULE, wish);
+    REQUIRE(base, OUT_OF_MEMORY);
+    struct reservation *reservation = driver_calloc(sizeof *reservation);
+    *reservation = (struct reservation){base, size, reservations};
+    reservations = reservation;
+    usage.reserved += size;
+    return GIVE(address, base);
+}
+
+static struct reservation **link_to_reservation(uintptr_t address) {
+    struct reservation **link = &reservations;
+    while (*link && address - (*link)->base >= (*link)->size)
+        link = &(*link)->next;
+    return link;
+}
+
+CUresult do_cuMemAddressFree(CUdeviceptr address, size_t size) {
+    struct reservation **link = link_to_reservation(address), *reservation = *link;
+    REQUIRE(reservation && reservation->base == address && reservation->size == size,
+            INVALID_VALUE);
+    REQUIRE(!region_overlapping(address, size), INVALID_VALUE);
+    munmap((void *)address, size);
+    usage.reserved -= size;
+    *link = reservation->next;
+    free(reservation);
+    return CUDA_SUCCESS;
+}
+
+static size_t *tally_of(const struct physical *memory) {
+    return memory->device == CU_DEVICE_CPU ? &usage.vmm_host : &usage.vmm_device;
+}
+
+CUresult do_cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
+                        const CUmemAllocationProp *properties, unsigned long long flags) {
+    TRY(check_properties(properties));
+    REQUIRE(handle && size && size % GRANULE == 0 && !flags, INVALID_VALUE);
+    int device = location_device(properties->location);
+    TRY(memory_charge(device, size));
+    struct physical *memory = handle_new(HANDLE_PHYSICAL, sizeof *memory, NULL);
+    *memory = (struct physical){
+        .properties = *properties, .size = size, .device = device, .references = 1};
+    if (device == CU_DEVICE_CPU) {
+        memory->shared_offset = shared_pages_new(size);
+        memory->bytes = shared_pages_map(memory->shared_offset, size, 0, PROT_READ | PROT_WRITE);
+    } else {
+        memory->bytes = pages_private(size);
+    }
+    memset(memory->bytes, DIRT, size);
+    *tally_of(memory) += size;
+    return GIVE(handle, (uintptr_t)memory);
+}
+
+static CUresult find_physical(CUmemGenericAllocationHandle handle, struct physical **memory) {
+    *memory = (struct physical *)handle;
+    REQUIRE(handle_is(HANDLE_PHYSICAL, *memory) && (*memory)->references, INVALID_VALUE);
+    return CUDA_SUCCESS;
+}
+
+static void drop_if_unused(struct physical *memory) {
+    if (memory->references || memory->mappings)
+        return;
+    munmap(memory->bytes, memory->size);
+    if (memory->device == CU_DEVICE_CPU)
+        shared_pages_drop(memory->shared_offset, memory->size);
+    memory_refund(memory->device, memory->size);
+    *tally_of(memory) -= memory->size;
+    handle_drop(memory);
+}
+
+CUresult do_cuMemRelease(CUmemGenericAllocationHandle handle) {
+    struct physical *memory;
+    TRY(find_physical(handle, &memory));
+    memory->references--;
+    drop_if_unused(memory);
+    return CUDA_SUCCESS;
+}
+
+CUresult do_cuMemMap(CUdeviceptr address, size_t size, size_t offset,
+                     CUmemGenericAllocationHandle handle, unsigned long long flags) {
+    struct physical *memory;
+    TRY(find_physical(handle, &memory));
+    REQUIRE(size && !flags && (address | size) % GRANULE == 0, INVALID_VALUE);
+    /* A handle is mapped whole or not at all. */
+    REQUIRE(!offset && size == memory->size, NOT_SUPPORTED);
+    for (uintptr_t at = address; at < address + size;) {
+        const struct reservation *reservation = *link_to_reservation(at);
+        REQUIRE(reservation, INVALID_VALUE);
+        at = reservation->base + reservation->size;
+    }
+    REQUIRE(!region_overlapping(address, size), INVALID_VALUE);
+    bool on_host = memory->device == CU_DEVICE_CPU;
+    memory->mappings++;
+    region_add((struct region){.base = address,
+                               .size = size,
+                               .kind = REGION_MAPPED,
+                               .bytes = memory->bytes,
+                               .on_host = on_host,
+                               .device = on_host ? 0 : memory->device,
+                               .flags = (unsigned)memory->properties.requestedHandleTypes,
+                               .physical = memory});
+    return CUDA_SUCCESS;
+}
+
+/* The range must be made of whole mappings, without a gap. */
+static CUresult check_mappings(uintptr_t address, size_t size, bool only_host) {
+    REQUIRE(size, INVALID_VALUE);
+    for (size_t done = 0; done < size;) {
+        const struct region *mapping = region_starting_at(address + done);
+        REQUIRE(mapping && mapping->physical && mapping->size <= size - done, INVALID_VALUE);
+        REQUIRE(mapping->on_host || !only_host, NOT_SUPPORTED);
+        done += mapping->size;
+    }
+    return CUDA_SUCCESS;
+}
+
+CUresult do_cuMemUnmap(CUdeviceptr address, size_t size) {
+    TRY(check_mappings(address, size, false));
+    for (size_t done = 0; done < size;) {
+        struct region *mapping = region_at(address + done);
+        done += mapping->size;
+        mapping->physical->mappings--;
+        drop_if_unused(mapping->physical);
+        region_remove(mapping);
+    }
+    pages_cover(address, size);
+    return CUDA_SUCCESS;
+}
+
+static void grant(struct region *mapping, CUmemAccessDesc right) {
+    if (right.location.type == CU_MEM_LOCATION_TYPE_DEVICE) {
+        mapping->rights[right.location.id] = (unsigned char)right.flags;
+        return;
+    }
+    _Static_assert(CU_MEM_ACCESS_FLAGS_PROT_READWRITE == (PROT_READ | PROT_WRITE), "same bits");
+    mapping->host_rights = (unsigned char)right.flags;
+    shared_pages_map(mapping->physical->shared_offset, mapping->size, mapping->base, right.flags);
+}
+
+CUresult do_cuMemSetAccess(CUdeviceptr address, size_t size, const CUmemAccessDesc *rights,
+                           size_t count) {
+    TRY(rights_check(rights, count));
+    for (size_t i = 0; i < count; i++)
+        TRY(check_mappings(address, size, rights[i].location.type != CU_MEM_LOCATION_TYPE_DEVICE));
+    for (size_t done = 0; done < size;) {
+        struct region *mapping = region_at(address + done);
+        for (size_t i = 0; i < count; i++)
+            grant(mapping, rights[i]);
+        done += mapping->size;
+    }
+    return CUDA_SUCCESS;
+}
+
+CUresult do_cuMemGetAccess(unsigned long long *flags, const CUmemLocation *location,
+                           CUdeviceptr address) {
+    const struct region *mapping = region_at(address);
+    REQUIRE(location && mapping && mapping->physical, INVALID_VALUE);
+    TRY(location_check(*location));
+    int device = location_device(*location);
+    return GIVE(flags, device == CU_DEVICE_CPU ? mapping->host_rights : mapping->rights[device]);
+}
+
+CUresult do_cuMemRetainAllocationHandle(CUmemGenericAllocationHandle *handle, void *address) {
+    const struct region *mapping = region_at((uintptr_t)address);
+    REQUIRE(handle && mapping && mapping->physical, INVALID_VALUE);
+    mapping->physical->references++;
+    return GIVE(handle, (uintptr_t)mapping->physical);
+}
+
+CUresult do_cuMemGetAllocationPropertiesFromHandle(CUmemAllocationProp *properties,
+                                                   CUmemGenericAllocationHandle handle) {
+    struct physical *memory;
+    TRY(find_physical(handle, &memory));
+    return GIVE(properties, memory->properties);
+}
+
+CUresult do_cuMemExportToShareableHandle(void *shared, CUmemGenericAllocationHandle handle,
+                                         CUmemAllocationHandleType type, unsigned long long flags) {
+    struct physical *memory;
+    TRY(find_physical(handle, &memory));
+    REQUIRE(!flags && type && type == memory->properties.requestedHandleTypes, INVALID_VALUE);
+    return export_descriptor(shared);
+}

@@ -1,0 +1,40 @@
+/* One piece of work: an entry in a stream's queue, or a node of a graph. */
+#pragma once
+
+#include "tests/drivers/cuda/sim.h"
+
+enum { MAX_PARAMETERS = 4, MAX_ARGUMENT_BYTES = 64 };
+
+struct work {
+    CUgraphNodeType type;
+    /* Runs on the stream's thread without the driver lock; may be NULL. */
+    void (*run)(const struct work *work);
+    CUcontext context;
+    uint64_t serial;
+    union {
+        struct {
+            const struct kernel *kernel;
+            CUDA_KERNEL_NODE_PARAMS shape;
+            uint64_t arguments[MAX_ARGUMENT_BYTES / sizeof(uint64_t)];
+        } launch;
+        struct {
+            CUDA_MEMCPY3D shape;
+            size_t staged; /* if not 0, the source is the driver's own copy, of this size */
+        } copy;
+        CUgraph child;
+        CUDA_MEMSET_NODE_PARAMS set;
+        CUDA_MEM_ALLOC_NODE_PARAMS block;
+        struct value_operation {
+            CUdeviceptr address;
+            uint64_t value;
+            size_t size;
+            unsigned flags;
+        } value;
+        struct {
+            CUhostFn function;
+            CUstreamCallback callback;
+            CUstream stream;
+            void *data;
+        } host;
+    };
+};
