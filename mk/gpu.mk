@@ -1,0 +1,57 @@
+# make test-gpu, make bench-gpu and make gpu-prebuilt: see tests/gpu/README.md.
+NVCC ?= nvcc
+NVCCFLAGS ?= -O2
+GPU_BIN := $(BUILD)/tests/gpu
+GPU_PREBUILT := $(BUILD)/gpu-prebuilt
+GPU_HEADERS := $(wildcard tests/gpu/cuda/*.cuh)
+GPU_BENCHES := $(patsubst tests/gpu/benches/%.cu,$(GPU_BIN)/%,$(wildcard tests/gpu/benches/*.cu))
+GPU_CASES := $(patsubst tests/gpu/cuda/%.cu,$(GPU_BIN)/%,$(wildcard tests/gpu/cuda/*.cu)) \
+    $(addprefix $(GPU_BIN)/,arrays-shared arrays-per-thread copies-per-thread openmp)
+gpu_compile = $(NVCC) $(NVCCFLAGS) -std=c++17 -I. -Xcompiler -Wall,-Wextra -o $@ $<
+
+.PHONY: test-gpu bench-gpu gpu-prebuilt gpu-base
+gpu-base:
+	@command -v $(NVCC) >/dev/null || { echo "$(NVCC) is missing: set NVCC" >&2; exit 2; }
+	@$(MAKE) -s $(PARALLEL) all standin
+
+# A program that does not build fails its own cases, and no others.
+test-gpu: gpu-base
+	@$(MAKE) -s -k $(PARALLEL) $(GPU_CASES) || true
+	@BUILD='$(abspath $(BUILD))' tests/gpu/run
+
+bench-gpu: gpu-base
+	@$(MAKE) -s $(PARALLEL) $(GPU_BENCHES) $(GPU_BIN)/fill_card
+	@BUILD='$(abspath $(BUILD))' tests/gpu/bench
+
+gpu-prebuilt:
+	tests/gpu/openmp/build $(GPU_PREBUILT)
+
+$(GPU_BIN)/%: tests/gpu/cuda/%.cu $(GPU_HEADERS)
+	@mkdir -p $(@D) && rm -f $@
+	$(gpu_compile)
+
+$(GPU_BIN)/%: tests/gpu/benches/%.cu $(GPU_HEADERS) $(wildcard tests/gpu/benches/*.cuh)
+	@mkdir -p $(@D)
+	$(gpu_compile)
+
+$(GPU_BIN)/%-per-thread: tests/gpu/cuda/%.cu $(GPU_HEADERS)
+	@mkdir -p $(@D) && rm -f $@
+	$(gpu_compile) --default-stream per-thread
+
+$(GPU_BIN)/%-shared: tests/gpu/cuda/%.cu $(GPU_HEADERS)
+	@mkdir -p $(@D) && rm -f $@
+	$(gpu_compile) -cudart none $$(tests/gpu/lib/library-flags $(NVCC) cudart)
+
+$(GPU_BIN)/cublas $(GPU_BIN)/cufft: $(GPU_BIN)/%: tests/gpu/cuda/%.cu $(GPU_HEADERS)
+	@mkdir -p $(@D) && rm -f $@ $@.skip
+	if flags=$$(tests/gpu/lib/library-flags $(NVCC) $*); then $(gpu_compile) $$flags; \
+	else echo "lib$* is not installed" >$@.skip; fi
+
+$(GPU_BIN)/openmp: tests/gpu/openmp/device_pointer.c tests/gpu/openmp/build
+	@mkdir -p $(@D) && rm -f $@ $@.skip
+	if why=$$(tests/gpu/openmp/build $@.d 2>&1); then ln -s openmp.d/openmp $@; \
+	elif [ -f $(GPU_PREBUILT)/openmp ]; then \
+	    chmod +x $(GPU_PREBUILT)/openmp && ln -s $(abspath $(GPU_PREBUILT))/openmp $@; \
+	else echo "$$why, or bring the folder that make gpu-prebuilt fills" >$@.skip; fi
+
+$(BUILD)/lint/tests/gpu/openmp/%: LINT_FLAGS += -fopenmp

@@ -1,0 +1,71 @@
+/* Microseconds to queue a kernel through the shim's hook and straight through the driver.
+ * Two processes differ by more than the cost looked for, so one process alternates between both. */
+#include "clock.cuh"
+
+#include <cuda.h>
+#include <dlfcn.h>
+
+/* A round is too short to fill the launch queue, which would make the GPU set the pace. */
+constexpr int ROUNDS = 600, LAUNCHES = 200, BLOCK_COUNT = 16;
+
+using Launch = decltype(&cuLaunchKernel);
+
+/* Like the arguments of a framework's element-wise kernel. */
+struct Operands {
+    uint32_t *inputs[2];
+    size_t strides[6];
+};
+
+__global__ void touch(uint32_t *output, Operands operands, int index) {
+    output[index] = operands.inputs[0][index] + operands.inputs[1][index];
+}
+
+static bool lies_in(void *function, const char *library) {
+    Dl_info place;
+    return dladdr(function, &place) && strstr(place.dli_fname, library);
+}
+
+static void *unhooked(void *driver, const char *name) {
+    void *loader = dlopen("libdl.so.2", RTLD_NOW);
+    REQUIRE(loader != nullptr);
+    for (const char *version : {"GLIBC_2.34", "GLIBC_2.17", "GLIBC_2.2.5"})
+        if (void *lookup = dlvsym(loader, "dlsym", version))
+            return reinterpret_cast<decltype(&dlsym)>(lookup)(driver, name);
+    return nullptr;
+}
+
+static double time_round(Launch launch, CUfunction kernel, CUstream stream, uint32_t **blocks) {
+    int index = 0;
+    double seconds = seconds_of(LAUNCHES, [&] {
+        uint32_t *output = blocks[index % BLOCK_COUNT];
+        Operands operands = {
+            {blocks[(index + 1) % BLOCK_COUNT] + 64, blocks[(index + 5) % BLOCK_COUNT]},
+            {1, 2, 4, 8, 16, 32}};
+        void *arguments[] = {&output, &operands, &index};
+        CHECK(launch(kernel, 1, 1, 1, 1, 1, 1, 0, stream, arguments, nullptr));
+        index++;
+    });
+    finish_kernels();
+    return seconds;
+}
+
+int main() {
+    uint32_t *blocks[BLOCK_COUNT];
+    for (uint32_t i = 0; i < BLOCK_COUNT; i++)
+        blocks[i] = device_words(4 * WORDS_PER_MIB, i);
+    CUfunction kernel;
+    CHECK(cudaGetFuncBySymbol(&kernel, reinterpret_cast<const void *>(touch)));
+    cudaStream_t stream = new_stream();
+
+    void *driver = dlopen("libcuda.so.1", RTLD_NOW);
+    REQUIRE(driver != nullptr);
+    void *entries[] = {unhooked(driver, "cuLaunchKernel"), dlsym(driver, "cuLaunchKernel")};
+    REQUIRE(lies_in(entries[0], "libcuda") && lies_in(entries[1], "libmmshim"));
+
+    double best[] = {1, 1};
+    for (int round = 0; round < 2 * ROUNDS; round++) {
+        auto launch = reinterpret_cast<Launch>(entries[round % 2]);
+        best[round % 2] = std::min(best[round % 2], time_round(launch, kernel, stream, blocks));
+    }
+    printf("driver %f\nhooked %f\n", best[0] * 1e6, best[1] * 1e6);
+}

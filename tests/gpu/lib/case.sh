@@ -1,0 +1,117 @@
+# shellcheck shell=bash
+# Runs one case, in a subshell of its own, and leaves `outcome` and `log` in its folder.
+
+# launch FOLDER COMMAND [NAME=VALUE...]: the variables reach the program alone.
+launch() {
+    local folder=$1 words line=("${@:3}") seconds=${CASE_SECONDS:-90} status
+    read -ra words <<<"$2"
+    while [[ ${words[0]} == *=* ]]; do
+        line+=("${words[0]}")
+        words=("${words[@]:1}")
+    done
+    case ${words[0]} in
+    *.py) line+=("$PYTHON" "$HERE/python/${words[0]}") ;;
+    make) line+=(make -s -C "$ROOT") ;;
+    *) line+=("$PROGRAMS/${words[0]}") seconds=$((seconds * 2 / 3)) ;;
+    esac
+    line+=("${words[@]:1}")
+    mkdir -p -- "$folder"
+    echo "${LD_AUDIT:+LD_AUDIT=${LD_AUDIT@Q} }${line[*]@Q}" >"$folder/command"
+    # SIGABRT makes a hung Python program say where it was.
+    { timeout -s ABRT -k 5 "$seconds" env "${line[@]}"; } </dev/null >"$folder/log" 2>&1
+    status=$?
+    ((status != 124)) || echo "timed out after $seconds s" >>"$folder/log"
+    echo "$status" >"$folder/status"
+    return "$status"
+}
+
+native_folder() {
+    echo "$RESULTS/native/${1//[^[:alnum:]._-]/_}"
+}
+
+# Whoever needs a command's native run first makes it; the others wait for that one.
+run_natively_once() {
+    local folder
+    folder=$(native_folder "$1")
+    mkdir -p -- "$folder"
+    {
+        flock 9
+        [[ -f $folder/status ]] || launch "$folder" "$1" 9>&-
+    } 9>"$folder/lock"
+    [[ $(<"$folder/status") == 0 ]]
+}
+
+# conclude OUTCOME [WHY [LOG]]
+conclude() {
+    printf '%s\n' "$1" "${2:-}" "${3:-$folder/log}" >"$folder/outcome"
+    printf '%-4s %s %ds%s\n' "$1" "$name" $((SECONDS - started)) "${2:+: $2}"
+    exit
+}
+
+require_program() {
+    local word words
+    read -ra words <<<"$1"
+    for word in "${words[@]}"; do
+        [[ $word == *=* ]] || break
+    done
+    [[ $word != *.py && $word != make ]] || return 0
+    [[ ! -f $PROGRAMS/$word.skip ]] || conclude skip "$(<"$PROGRAMS/$word.skip")"
+    [[ -x $PROGRAMS/$word ]] || conclude FAIL "$word did not build"
+}
+
+require_native_run() {
+    local pattern="No module named '(torch|cupy|jax|numba|numpy)'"
+    run_natively_once "$command" && return
+    [[ ! $(<"$native/log") =~ $pattern ]] || conclude skip "$PYTHON has no ${BASH_REMATCH[1]}"
+    conclude FAIL "the native run failed with status $(<"$native/status")" "$native/log"
+}
+
+# fill_card MIB: the filler ends with this subshell, which holds the other end of its input.
+fill_card() {
+    local state
+    require_program fill_card
+    coproc filler { exec "$PROGRAMS/fill_card" "$1" 2>&1; }
+    # shellcheck disable=SC2154 # set by coproc
+    filler_id=$filler_PID
+    trap 'kill "$filler_id" 2>/dev/null; wait "$filler_id"' EXIT
+    read -r -t 60 -u "${filler[0]}" state
+    [[ $state == full* ]] || conclude FAIL "could not fill the card: $state"
+    launch "$folder/unaided" "$command"
+    grep -qi 'out of memory' "$folder/unaided/log" ||
+        conclude FAIL "it did not run out of memory without the shim" "$folder/unaided/log"
+}
+
+# budget RATIO: the native run's footprint over the ratio, in bytes.
+budget() {
+    awk -v ratio="$1" '$1 == "footprint" { printf "%.0f", $2 / ratio }' "$native/log"
+}
+
+# run_case NAME COMMAND SETTINGS CHECKS
+run_case() {
+    local name=$1 command=$2 folder=$RESULTS/${1//:/-} started=$SECONDS
+    local settings checks setting key value native why variables=() preload=$SHIM
+    read -ra settings <<<"$3"
+    read -ra checks <<<"$4"
+    native=$(native_folder "$command")
+    mkdir -p -- "$folder"
+    ((SECONDS < ${TOTAL_SECONDS:-420})) || conclude FAIL "not started within TOTAL_SECONDS"
+    require_program "$command"
+    [[ " $4 " != *" same "* ]] || require_native_run
+
+    for setting in "${settings[@]}"; do
+        key=${setting%%=*} value=${setting#*=}
+        case $key in
+        alone) ;;
+        shim) preload= ;;
+        card_left) fill_card "$value" ;;
+        ratio) variables+=("MMSHIM_VRAM_LIMIT=$(budget "$value")") ;;
+        [[:upper:]]*) variables+=("$setting") ;;
+        *) variables+=("MMSHIM_${key^^}=$value") ;;
+        esac
+    done
+    [[ -z $preload ]] || variables+=("LD_PRELOAD=$preload" "MMSHIM_REPORT=$folder/report.%p.json")
+    launch "$folder" "$command" "${variables[@]}"
+    why=$("$PYTHON" -IS "$HERE/lib/judge.py" "$folder" "$native" "$3" "${checks[@]}" 2>&1) ||
+        conclude FAIL "${why//$'\n'/; }"
+    conclude ok "$why"
+}

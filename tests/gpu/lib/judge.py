@@ -1,0 +1,116 @@
+"""`judge.py FOLDER NATIVE_FOLDER SETTINGS CHECK...`: prints what is wrong with a case's run."""
+
+import json
+import os
+import re
+import sys
+from pathlib import Path
+
+STANDIN_SUMMARY = re.compile(r"standin: (\d+) managed allocations.* (\d+) bad hints")
+AMOUNT_CHECK = re.compile(r"(\w+)/(\w+)(>=|==)(\d+)M?")
+ROUTED = {"managed", "pinned", "system", "paged"}
+ILLEGAL_ADDRESS = "(status 700)"
+
+
+class Run:
+    def __init__(self, folder, settings=""):
+        self.folder = Path(folder)
+        self.settings = dict(setting.split("=", 1) for setting in settings.split())
+        self.log = (self.folder / "log").read_text(errors="replace")
+        self.status = int((self.folder / "status").read_text())
+        self.digests = re.findall(r"^digest (\w+)$", self.log, re.MULTILINE)
+        self.reports = [json.loads(path.read_bytes()) for path in self.folder.glob("report.*.json")]
+        self.rows = [row for report in self.reports for row in report["rows"]]
+
+    def counter(self, group, name):
+        return sum(report[group][name] for report in self.reports)
+
+    def placements(self, word, source):
+        if word == "placed":
+            word = self.settings["malloc" if source == "malloc" else "placement"]
+        return {"routed": ROUTED, "auto": {"managed", "system"}}.get(word, {word})
+
+    def bytes(self, placement, source):
+        sources = {"device", "pool", "vmm"} if source == "gpu" else {source}
+        return sum(
+            row["bytes"]
+            for row in self.rows
+            if row["placement"] in self.placements(placement, source) and row["source"] in sources
+        )
+
+    def describe_rows(self):
+        totals = {}
+        for row in self.rows:
+            key = "{placement}/{source}({reason})".format(**row)
+            totals[key] = totals.get(key, 0) + row["bytes"]
+        return " ".join(f"{key}={size >> 20}M" for key, size in totals.items() if size >> 20)
+
+
+def standing_faults(run):
+    """What no run under the shim may show."""
+    if not any(report["finished"] for report in run.reports):
+        yield "no finished report"
+    for group, name in (("hints", "failed"), ("heap", "failed_pins")):
+        if run.counter(group, name):
+            yield f"{group}.{name} is {run.counter(group, name)}"
+    summaries = STANDIN_SUMMARY.findall(run.log)
+    if any(int(bad_hints) for _, bad_hints in summaries):
+        yield "the stand-in saw bad hints"
+    if run.bytes("managed", "gpu"):
+        if not run.counter("hints", "advice") or not run.counter("hints", "prefetches"):
+            yield "managed blocks got no advice or no prefetch"
+        if os.environ.get("MANAGED") != "real" and not any(int(made) for made, _ in summaries):
+            yield "the stand-in saw none of the managed blocks"
+    if run.settings.get("malloc") == "pinned" and not run.counter("heap", "pins"):
+        yield "no heap block was pinned"
+
+
+def check_faults(run, native_folder, check):
+    word, _, argument = check.partition("=")
+    if amount := AMOUNT_CHECK.fullmatch(check):
+        size, wanted = run.bytes(amount[1], amount[2]), int(amount[4]) << 20
+        if size < wanted or (amount[3] == "==" and size > wanted):
+            yield f"not {check}: {run.describe_rows()}"
+    elif word == "same":
+        expected = Run(native_folder).digests
+        if not expected or run.digests != expected:
+            yield f"digest {run.digests}, but natively {expected}"
+    elif word in ("moved", "unmoved"):
+        moved = run.counter("paging", "bytes_in") + run.counter("paging", "bytes_out")
+        in_place = run.counter("paging", "bytes_used_in_place")
+        if not moved if word == "moved" else moved or in_place:
+            yield f"paging moved {moved} bytes and used {in_place} in place"
+    elif word == "native-for":
+        rows = [row for row in run.rows if argument in f"{row['rule']} {row['library']}".lower()]
+        placements = {row["placement"] for row in rows}
+        if placements != {"native"}:
+            yield f"the placements of {argument} are {sorted(placements)}"
+    elif word == "says-once":
+        messages = re.findall(rf"^mmshim.*{argument}", run.log, re.MULTILINE)
+        if len(messages) != 1:
+            yield f"{len(messages)} messages mention {argument}"
+    elif word == "never-says":
+        if argument in run.log.lower():
+            yield f"the output says '{argument}'"
+    elif word != "hidden-access":
+        yield f"there is no check '{check}'"
+
+
+def main(folder, native_folder, settings, *checks):
+    run = Run(folder, settings)
+    if run.status:
+        may_stop = "hidden-access" in checks and run.settings.get("paging") == "overlap"
+        if may_stop and ILLEGAL_ADDRESS in run.log:
+            print("a hidden access stopped the program, as overlap allows")
+            return 0
+        print("timed out" if run.status == 124 else f"exit status {run.status}")
+        return 1
+    faults = [] if "shim" in run.settings else list(standing_faults(run))
+    for check in checks:
+        faults += check_faults(run, native_folder, check)
+    print("; ".join(faults))
+    return 1 if faults else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))
