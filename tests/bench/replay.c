@@ -1,0 +1,151 @@
+/* Plays a `log = debug` trace of one GPU to the planner, as `paging = safe` would:
+ *
+ *     replay PARTS [BUDGET_MIB] <trace
+ *
+ * For each of so many equal parts of the trace's work, it prints the pauses, the MiB brought in and
+ * the MiB used in place. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "shim/base/pages.h"
+#include "shim/placements/pager/planner.h"
+
+enum { MAX_NAMES = 1024, MAX_WORKS = 1 << 22 };
+
+struct traced_array {
+    struct array array;
+    uint64_t identity;
+};
+
+static struct planner planner;
+static uint64_t chosen_budget;
+static uintptr_t addresses[MAX_NAMES];
+static size_t sizes[MAX_NAMES], name_count;
+
+/* Running totals after each work. */
+static struct totals { uint64_t pauses, bytes_in, bytes_in_place; } totals[MAX_WORKS];
+static size_t work_count;
+
+static void *zeroed(size_t size) {
+    void *memory = calloc(1, size);
+    if (!memory)
+        abort();
+    return memory;
+}
+
+static void set_budget(const uint64_t *fields) {
+    if (planner.chunk_size == 0)
+        planner_start(&planner, chosen_budget ?: fields[0], false);
+    planner.budget = chosen_budget ?: fields[0];
+}
+
+/* An array's chunks are traced in order. */
+static void add_chunk(const uint64_t *fields) {
+    if (fields[1] == 0 || ranges_overlap(&planner.chunks, fields[0], fields[1])) {
+        fprintf(stderr,
+                "replay: the chunk at %#" PRIx64
+                " is empty or overlaps another. Record one process in a new file\n",
+                fields[0]);
+        exit(1);
+    }
+    const struct chunk *before = planner_find(&planner, fields[0] - 1);
+    struct traced_array *traced =
+        before ? CONTAINER(before->array, struct traced_array, array) : NULL;
+    if (!traced || traced->identity != fields[2]) {
+        traced = zeroed(sizeof *traced);
+        *traced = (struct traced_array){{.size = fields[3], .adjoins = fields[4]}, fields[2]};
+    }
+    struct chunk *chunk = zeroed(sizeof *chunk);
+    *chunk = (struct chunk){.range = {.base = fields[0], .size = fields[1]},
+                            .array = &traced->array,
+                            .on_device = planner.device_bytes + fields[1] <= planner.budget};
+    planner_add(&planner, chunk);
+}
+
+static void remove_chunk(const uint64_t *fields) {
+    struct chunk *chunk = planner_find(&planner, fields[0]);
+    if (chunk)
+        planner_remove(&planner, chunk);
+    free(chunk);
+}
+
+static void add_name(const uint64_t *fields) {
+    if (name_count < MAX_NAMES) {
+        addresses[name_count] = fields[0];
+        sizes[name_count++] = fields[1];
+    }
+}
+
+static void pause_and_fetch(void) {
+    uint64_t batch_start = planner.bytes_in;
+    for (struct chunk *chunk; (chunk = planner_next_in_batch(&planner, batch_start));) {
+        bool will_come;
+        if (planner_lacks_room(&planner, chunk->range.size))
+            chunk = planner_victim(&planner, chunk, PLANNER_ALL_FINISHED, &will_come);
+        if (!chunk)
+            return;
+        planner_set_side(&planner, chunk, !chunk->on_device);
+    }
+}
+
+static void run_work(const uint64_t *fields) {
+    struct use use = {(void *)fields[0], name_count, addresses, sizes};
+    name_count = 0;
+    if (work_count + 1 == MAX_WORKS || !planner_observe(&planner, &use))
+        return;
+    bool pauses = planner_can_fetch(&planner);
+    if (pauses)
+        pause_and_fetch();
+    const struct totals *before = &totals[work_count++];
+    totals[work_count] =
+        (struct totals){before->pauses + pauses, planner.bytes_in,
+                        before->bytes_in_place + planner_named_bytes(&planner, false)};
+}
+
+static void note_run(const uint64_t *fields) {
+    costs_note_run(&planner.costs, (void *)fields[0], fields[1], fields[2], fields[3]);
+}
+
+static void play(char *line) {
+    static const struct {
+        const char *word;
+        void (*play)(const uint64_t *fields);
+    } events[] = {{"budget", set_budget}, {"add", add_chunk}, {"remove", remove_chunk},
+                  {"name", add_name},     {"work", run_work}, {"ran", note_run}};
+    char *rest = strstr(line, "pager ");
+    if (!rest || !strtok(rest, " ") || !strtok(NULL, " "))
+        return;
+    const char *word = strtok(NULL, " ") ?: "";
+    uint64_t fields[5];
+    for (size_t i = 0; i < sizeof fields / sizeof *fields; i++)
+        fields[i] = strtoull(strtok(NULL, " ") ?: "0", NULL, 0);
+    for (size_t i = 0; i < sizeof events / sizeof *events; i++) {
+        if (strcmp(word, events[i].word) == 0 && (planner.chunk_size || i == 0))
+            events[i].play(fields);
+    }
+}
+
+int main(int argc, char **argv) {
+    size_t parts = argc > 1 ? strtoul(argv[1], NULL, 10) : 0;
+    chosen_budget = argc > 2 ? strtoull(argv[2], NULL, 10) * MIB : 0;
+    if (parts == 0 || argc > 3) {
+        fputs("usage: replay PARTS [BUDGET_MIB] <trace\n", stderr);
+        return 2;
+    }
+    for (char line[512]; fgets(line, sizeof line, stdin);)
+        play(line);
+    if (work_count == 0) {
+        fputs("replay: the trace has no work. Record a job that pages, with log = debug\n", stderr);
+        return 1;
+    }
+    puts("pauses MiB_in MiB_in_place");
+    for (size_t part = 0; part < parts; part++) {
+        const struct totals *from = &totals[work_count * part / parts],
+                            *to = &totals[work_count * (part + 1) / parts];
+        printf("%" PRIu64 " %" PRIu64 " %" PRIu64 "\n", to->pauses - from->pauses,
+               (to->bytes_in - from->bytes_in) / MIB,
+               (to->bytes_in_place - from->bytes_in_place) / MIB);
+    }
+}

@@ -1,0 +1,61 @@
+#!/usr/bin/env bats
+load helpers
+load helpers/policy
+
+# is 'ID RANK RANKS_ON_NODE' VARIABLE=VALUE...
+is() {
+    assert_equal "$(env -i "${@:2}" "$POLICY_TESTS/job")" "$1"
+}
+
+# expands PATTERN PATH VARIABLE=VALUE...
+expands() {
+    assert_equal "$(env -i "${@:3}" "$POLICY_TESTS/job" "$1")" "$2"
+}
+
+@test "each scheduler's job is recognised" {
+    is 'none -1 1'
+    is '7 3 1' SLURM_JOB_ID=7 SLURM_PROCID=3
+    is '7.head -1 1' PBS_JOBID=7.head
+    is '7 -1 1' LSB_JOBID=7
+    is '7 -1 1' JOB_ID=7 SGE_TASK_ID=undefined
+    is 'none -1 1' JOB_ID=7
+    is 'f2a 5 4' SLURM_JOB_ID=7 SLURM_PROCID=0 FLUX_JOB_ID=f2a FLUX_TASK_RANK=5 FLUX_JOB_SIZE=7 \
+        FLUX_JOB_NNODES=2
+}
+
+@test "MPI's variables come before Slurm's" {
+    local slurm=(SLURM_PROCID=0 SLURM_STEP_TASKS_PER_NODE=1)
+    is 'none 5 4' "${slurm[@]}" OMPI_COMM_WORLD_RANK=5 OMPI_COMM_WORLD_LOCAL_SIZE=4
+    is 'none 5 4' "${slurm[@]}" PMI_RANK=5 MPI_LOCALNRANKS=4
+    is 'none 5 4' "${slurm[@]}" MV2_COMM_WORLD_RANK=5 MV2_COMM_WORLD_LOCAL_SIZE=4
+    is 'none 5 4' "${slurm[@]}" PALS_RANKID=5 PALS_LOCAL_SIZE=4
+}
+
+@test "Slurm's list of tasks is read at this node's place" {
+    for pair in 0:2 2:2 3:7 4:5 5:5 6:1; do
+        is "none -1 ${pair#*:}" 'SLURM_STEP_TASKS_PER_NODE=2(x3),7,5(x2)' "SLURM_NODEID=${pair%:*}"
+    done
+}
+
+@test "a variable that holds no number is passed over" {
+    is 'none 2 1' PMI_RANK=-1 PMIX_RANK=4294967297 FLUX_TASK_RANK=1x SLURM_PROCID=2 MPI_LOCALNRANKS=0
+    is 'none -1 1' SLURM_JOB_ID= 'SLURM_STEP_TASKS_PER_NODE=4(x'
+}
+
+@test "paths expand the pid, rank, job and host" {
+    expands '/%j/%r-%h-100%%' "/7/3-$(uname -n)-100%" SLURM_JOB_ID=7 SLURM_PROCID=3
+    expands %j-%r nojob-0
+    expands %j 7.2 LSB_JOBID=7 LSB_JOBINDEX=2
+    run bash -c 'echo $$; exec "$0" %p' "$POLICY_TESTS/job"
+    assert_equal "${lines[1]}" "${lines[0]}"
+}
+
+@test "a job id stays within one component of a path" {
+    expands /r/%j/x /r/_._a_b/x PBS_JOBID=../a/b
+    expands /r/%j/x /r/_./x PBS_JOBID=..
+}
+
+@test "a path that does not fit is refused, not cut" {
+    expands %j "$(printf %0127d 1)" "PBS_JOBID=$(printf %0127d 1)"
+    expands %j 'does not fit' "PBS_JOBID=$(printf %0128d 1)"
+}

@@ -1,0 +1,17 @@
+#!/usr/bin/env bats
+# make bench. Instruction counts are exact, so their target is a test; no time is judged.
+load helpers
+
+@test "a small malloc and free cost at most 1.10x glibc's instructions, also beside routed blocks" {
+    need_dep valgrind
+    run bounded 300 "$ROOT/tests/bench/run" instructions
+    assert_status 0
+    assert_equal "$(grep -Ec ' 1\.[01][0-9]{2}x  met$' <<<"$output")" 4
+}
+
+@test "the start-up benchmark gives a row for each case, and stops if the program fails" {
+    run bounded START_PAIRS=4 "$ROOT/tests/bench/run" start-up
+    assert_status 0
+    assert_equal "$(grep -Ec ' -?[0-9]+ to -?[0-9]+  (met|MISSED)$' <<<"$output")" 4
+    run ! bounded "$BUILD/tests/bench/start_up" 4 "$(type -P false)" A=1
+}

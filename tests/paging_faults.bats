@@ -1,0 +1,32 @@
+#!/usr/bin/env bats
+# With the Nth driver call failed, for every N: paging loses no data, leaks nothing and does not hang.
+load helpers
+load helpers/paging
+load helpers/faults
+
+setup() {
+    paging_setup
+    # The pager keeps its events for as long as the context lasts.
+    export MMSHIM_VRAM_LIMIT=8M MMSHIM_LOG=quiet SIM_LAG=200 KEEPS_EVENTS=1
+}
+
+@test "safe paging" {
+    for_every_call '' 2 ends_clean paging_faults plain_and_pooled
+}
+
+@test "overlapped paging" {
+    for_every_call '' 999 ends_clean MMSHIM_PAGING=overlap paging_faults plain_and_pooled
+}
+
+@test "handles, paged and pinned" {
+    for_every_call '' 2 ends_clean paging_faults mapped
+    for_every_call '' 999 ends_clean MMSHIM_PLACEMENT=pinned paging_faults mapped
+}
+
+@test "peer access" {
+    for_every_call '' 999 ends_clean paging_faults peer
+}
+
+@test "a driver that fails for good" {
+    for_every_call + 999 ends_somehow MMSHIM_PAGING=overlap paging_faults plain_and_pooled
+}

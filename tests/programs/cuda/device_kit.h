@@ -1,0 +1,78 @@
+/* What the scenarios about device blocks share. */
+#pragma once
+
+#include <pthread.h>
+
+#include "tests/programs/cuda/support.h"
+
+/* A number with an optional K, M or G. */
+static inline size_t parse_size(const char *text) {
+    char *unit;
+    size_t size = strtoull(text, &unit, 10);
+    return size << (*unit == 'K' ? 10 : *unit == 'M' ? 20 : *unit == 'G' ? 30 : 0);
+}
+
+static inline CUdeviceptr pool_block(size_t size, CUstream stream) {
+    CUdeviceptr address;
+    CHECK(cuMemAllocAsync(&address, size, stream));
+    return address;
+}
+
+static inline CUmemLocation on_device(int device) {
+    return (CUmemLocation){CU_MEM_LOCATION_TYPE_DEVICE, device};
+}
+
+static inline CUmemoryPool new_pool(int type, int handle_types, CUmemLocation location) {
+    CUmemoryPool pool;
+    CHECK(cuMemPoolCreate(
+        &pool,
+        &(CUmemPoolProps){.allocType = type, .handleTypes = handle_types, .location = location}));
+    return pool;
+}
+
+static inline CUcontext current_context(void) {
+    CUcontext context;
+    CHECK(cuCtxGetCurrent(&context));
+    return context;
+}
+
+/* Holds a stream up until `open_latch`. The word is the driver's pinned memory: never routed. */
+static inline uint32_t *close_latch(CUstream stream) {
+    uint32_t *latch;
+    CHECK(cuMemHostAlloc((void **)&latch, sizeof *latch, CU_MEMHOSTALLOC_PORTABLE));
+    *latch = 0;
+    CHECK(LAUNCH("spin", stream, &latch));
+    return latch;
+}
+
+static inline void open_latch(uint32_t *latch) {
+    __atomic_store_n(latch, 1, __ATOMIC_SEQ_CST);
+}
+
+static inline CUgraphExec end_capture(CUstream stream) {
+    CUgraph graph;
+    CUgraphExec exec;
+    CHECK(cuStreamEndCapture(stream, &graph));
+    CHECK(cuGraphInstantiateWithFlags(&exec, graph, 0));
+    CHECK(cuGraphDestroy(graph));
+    return exec;
+}
+
+/* An array too large for any card makes the shim release what it has kept, with no message. Twice,
+ * as a call that is made to fail may be among these. */
+static inline void empty_cache(void) {
+    CUarray array;
+    CHECK(cuCtxSynchronize());
+    for (int i = 0; i < 2; i++)
+        EXPECT(cuArrayCreate_v2(&array, &(CUDA_ARRAY_DESCRIPTOR){1 << 17, 1 << 17, 3, 1}) !=
+               CUDA_SUCCESS);
+}
+
+/* Runs `work` on `count` new threads, at most 16, each with its index, and waits for them. */
+static inline void on_threads(size_t count, void *(*work)(void *index)) {
+    pthread_t threads[16];
+    for (size_t i = 0; i < count; i++)
+        EXPECT(pthread_create(&threads[i], NULL, work, (void *)i) == 0);
+    for (size_t i = 0; i < count; i++)
+        pthread_join(threads[i], NULL);
+}

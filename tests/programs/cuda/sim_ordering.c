@@ -1,0 +1,162 @@
+/* What the simulated driver holds a caller to about streams, captures and when it may be called. */
+#include <pthread.h>
+#include <unistd.h>
+
+#include "tests/programs/cuda/support.h"
+
+enum { SIZE = 4096 };
+
+static CUstream capturing_stream(unsigned flags) {
+    CUstream stream = new_stream(flags);
+    CHECK(cuStreamBeginCapture_v2(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    return stream;
+}
+
+/* These two need a lag that outlasts the program. */
+static void late_copies(void) {
+    uint32_t pageable[WORDS(SIZE)];
+    void *pinned;
+    CUdeviceptr device = device_block(SIZE);
+    CUstream stream = new_stream(CU_STREAM_NON_BLOCKING);
+    CHECK(cuMemHostAlloc(&pinned, SIZE, 0));
+    host_fill(pageable, SIZE, 1);
+    CHECK(cuMemcpyHtoDAsync_v2(device, pageable, SIZE, stream));
+    host_fill(pageable, SIZE, 2);
+    CHECK(cuMemcpyDtoHAsync_v2(pinned, device, SIZE, stream));
+    EXPECT_EQUAL(cuStreamQuery(stream), CUDA_ERROR_NOT_READY);
+    EXPECT(!host_holds(pinned, SIZE, 1));
+    CHECK(cuMemcpyDtoHAsync_v2(pageable, device, SIZE, stream));
+    EXPECT(host_holds(pageable, SIZE, 1) && host_holds(pinned, SIZE, 1));
+}
+
+static void context_event(void) {
+    CUstream streams[] = {new_stream(0), new_stream(CU_STREAM_NON_BLOCKING)};
+    CUevent event;
+    CHECK(cuEventCreate(&event, 0));
+    for (int i = 0; i < 2; i++)
+        gpu_fill(device_block(SIZE), SIZE, 0, streams[i]);
+    CHECK(cuCtxRecordEvent(start_gpu(0), event));
+    EXPECT_EQUAL(cuEventQuery(event), CUDA_ERROR_NOT_READY);
+    CHECK(cuEventSynchronize(event));
+    for (int i = 0; i < 2; i++)
+        CHECK(cuStreamQuery(streams[i]));
+    capturing_stream(0);
+    EXPECT_EQUAL(cuCtxRecordEvent(start_gpu(0), event), CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+}
+
+static void stream_values(void) {
+    CUstream waiter = new_stream(CU_STREAM_NON_BLOCKING),
+             writer = new_stream(CU_STREAM_NON_BLOCKING);
+    CUdeviceptr word = device_block(8), managed;
+    CHECK(cuStreamWriteValue64_v2(waiter, word, 4, 0));
+    CHECK(cuStreamSynchronize(waiter));
+    CHECK(cuStreamWaitValue32_v2(waiter, word, 5, CU_STREAM_WAIT_VALUE_GEQ));
+    usleep(20000);
+    EXPECT_EQUAL(cuStreamQuery(waiter), CUDA_ERROR_NOT_READY);
+    CHECK(cuStreamWriteValue32_v2(writer, word, 6, 0));
+    CHECK(cuStreamSynchronize(waiter));
+    CHECK(alloc_managed(&managed, 8));
+    EXPECT_EQUAL(cuStreamWriteValue32_v2(writer, managed, 6, 0), CUDA_ERROR_INVALID_VALUE);
+}
+
+static void graph_replay(void) {
+    CUdeviceptr block = device_block(SIZE);
+    CUgraph child, parent, copy;
+    CUgraphNode node;
+    CUgraphExec exec;
+    gpu_fill(block, SIZE, 0, NULL);
+    CUstream stream = capturing_stream(0);
+    gpu_add(block, SIZE, 5, stream);
+    CHECK(cuStreamEndCapture(stream, &child));
+    EXPECT(gpu_holds(block, SIZE, 0));
+    CHECK(cuGraphCreate(&parent, 0));
+    CHECK(cuGraphAddChildGraphNode(&node, parent, NULL, 0, child));
+    CHECK(cuGraphChildGraphNodeGetGraph(node, &copy));
+    EXPECT(copy != child);
+    CHECK(cuGraphInstantiateWithFlags(&exec, parent, 0));
+    CHECK(cuGraphDestroy(child));
+    CHECK(cuGraphDestroy(parent));
+    CHECK(cuGraphLaunch(exec, stream));
+    CHECK(cuGraphLaunch(exec, stream));
+    EXPECT(gpu_holds(block, SIZE, 10));
+}
+
+static void *allocate_in_mode(void *mode) {
+    CUdeviceptr block;
+    start_gpu(0);
+    CHECK(cuThreadExchangeStreamCaptureMode(mode));
+    return (void *)(intptr_t)cuMemAlloc_v2(&block, SIZE);
+}
+
+static CUresult allocate_in_thread(CUstreamCaptureMode mode) {
+    pthread_t thread;
+    void *result;
+    EXPECT(pthread_create(&thread, NULL, allocate_in_mode, &mode) == 0);
+    pthread_join(thread, &result);
+    return (CUresult)(intptr_t)result;
+}
+
+static void spoiled_captures(void) {
+    CUgraph graph;
+    CUstream stream = capturing_stream(CU_STREAM_NON_BLOCKING);
+    CHECK(allocate_in_thread(CU_STREAM_CAPTURE_MODE_RELAXED));
+    EXPECT_EQUAL(allocate_in_thread(CU_STREAM_CAPTURE_MODE_GLOBAL),
+                 CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+    EXPECT_EQUAL(cuStreamEndCapture(stream, &graph), CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+
+    stream = capturing_stream(0);
+    EXPECT_EQUAL(launch(kernel("nothing"), NULL, NULL), CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
+    EXPECT_EQUAL(cuStreamEndCapture(stream, &graph), CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+
+    stream = capturing_stream(CU_STREAM_NON_BLOCKING);
+    CHECK(
+        cuThreadExchangeStreamCaptureMode(&(CUstreamCaptureMode){CU_STREAM_CAPTURE_MODE_RELAXED}));
+    EXPECT_EQUAL(cuCtxSynchronize(), CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+    EXPECT_EQUAL(cuStreamEndCapture(stream, &graph), CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+}
+
+static void print_call_result(void *unused) {
+    (void)unused;
+    printf("%d\n", cuMemGetInfo_v2(NULL, NULL));
+}
+
+static void call_in_callback(void) {
+    CHECK(cuLaunchHostFunc(NULL, print_call_result, NULL));
+    CHECK(cuCtxSynchronize());
+}
+
+static bool call_from_free, call_from_destructor;
+
+void __libc_free(void *memory);
+
+__attribute__((visibility("default"))) void free(void *memory) {
+    if (call_from_free) {
+        call_from_free = false;
+        print_call_result(NULL);
+    }
+    __libc_free(memory);
+}
+
+static void call_in_drivers_free(void) {
+    CUcontext context;
+    call_from_free = true;
+    CHECK(cuCtxCreate_v2(&context, 0, 0));
+}
+
+static void call_at_exit(void) {
+    call_from_destructor = true;
+}
+
+__attribute__((destructor)) static void finish(void) {
+    if (call_from_destructor)
+        print_call_result(NULL);
+}
+
+int main(int argc, char **argv) {
+    static const struct scenario scenarios[] = {
+        SCENARIO(late_copies),          SCENARIO(context_event),    SCENARIO(stream_values),
+        SCENARIO(graph_replay),         SCENARIO(spoiled_captures), SCENARIO(call_in_callback),
+        SCENARIO(call_in_drivers_free), SCENARIO(call_at_exit),     {0}};
+    start_gpu(0);
+    return run_scenario(scenarios, argc, argv);
+}

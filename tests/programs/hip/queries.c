@@ -1,0 +1,54 @@
+/* What the runtime's queries say of the card and of a device block. */
+#include <dlfcn.h>
+
+#include "tests/programs/hip/support.h"
+
+static void totals(void) {
+    size_t free_bytes = 0, total = 0, device_total = 0, newer[1472 / sizeof(size_t)];
+    hipDeviceProp_t properties;
+    void *block = device_block("block", LARGE);
+    CHECK(hipMemGetInfo(&free_bytes, &total));
+    CHECK(hipDeviceTotalMem(&device_total, 0));
+    CHECK(hipGetDeviceProperties(&properties, 0));
+    EXPECT_EQUAL(device_total, total);
+    EXPECT_EQUAL(properties.totalGlobalMem, total);
+    /* The header is ROCm 5's. ROCm 6 has a larger struct under a new name. */
+    int (*get_newer)(void *, int) = dlsym(RTLD_DEFAULT, "hipGetDevicePropertiesR0600");
+    if (get_newer) {
+        CHECK(get_newer(newer, 0));
+        EXPECT_EQUAL(newer[288 / sizeof(size_t)], total);
+    }
+    SAY("total %zu MiB, %zu in use", total / MIB, (total - free_bytes) / MIB);
+    CHECK(hipFree(block));
+}
+
+static void pointers(void) {
+    char *block = device_block("block", LARGE + 100), *inner = block + MIB;
+    void *base = NULL;
+    size_t size = 0;
+    CHECK(hipMemGetAddressRange(&base, &size, inner));
+    EXPECT(base == block);
+    EXPECT_EQUAL(size, LARGE + 100);
+
+    hipPointerAttribute_t all;
+    CHECK(hipPointerGetAttributes(&all, inner));
+    EXPECT(all.devicePointer == inner);
+    SAY("says: type %d managed %d host %d", all.memoryType, all.isManaged, !!all.hostPointer);
+
+    unsigned type = 0, managed = 0;
+    CHECK(hipPointerGetAttribute(&type, HIP_POINTER_ATTRIBUTE_MEMORY_TYPE, inner));
+    CHECK(hipPointerGetAttribute(&managed, HIP_POINTER_ATTRIBUTE_IS_MANAGED, inner));
+    SAY("says: type %u managed %u", type, managed);
+
+    hipPointer_attribute which[] = {HIP_POINTER_ATTRIBUTE_MEMORY_TYPE,
+                                    HIP_POINTER_ATTRIBUTE_IS_MANAGED};
+    CHECK(hipDrvPointerGetAttributes(2, which, (void *[]){&type, &managed}, inner));
+    SAY("says: type %u managed %u", type, managed);
+    CHECK(hipFree(block));
+}
+
+int main(int argc, char **argv) {
+    (void)argc;
+    static const struct scenario scenarios[] = {SCENARIO(totals), SCENARIO(pointers), {0}};
+    return run_named(scenarios, argv);
+}
