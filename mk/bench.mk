@@ -8,7 +8,7 @@ TEST_DEPS += valgrind
 
 bench:
 	@scripts/fetch-deps valgrind
-	@$(MAKE) -s $(PARALLEL) all bench-programs
+	@$(MAKE) -s $(PARALLEL) all bench-programs $(BUILD)/tests/cuda/launch_loop
 	@BUILD='$(abspath $(BUILD))' tests/bench/run
 
 # Not CFLAGS: the loop is part of each count.

@@ -15,3 +15,11 @@ load helpers
     assert_equal "$(grep -Ec ' -?[0-9]+ to -?[0-9]+  (met|MISSED)$' <<<"$output")" 4
     run ! bounded "$BUILD/tests/bench/start_up" 4 "$(type -P false)" A=1
 }
+
+@test "a launch whose blocks are on the card asks the driver only where it runs, and nothing if all fits" {
+    need_dep valgrind
+    run bounded 300 "$ROOT/tests/bench/run" launches
+    assert_status 0
+    grep -Eq '^everything fits +[1-9][0-9]{1,2} +0$' <<<"$output" || fail "$output"
+    grep -Eq '^over the budget +[1-9][0-9]+ +3$' <<<"$output" || fail "$output"
+}

@@ -7,6 +7,7 @@
 /* One allocation. A kernel that names any of it may touch all of it. */
 struct array {
     size_t size;
+    uintptr_t end;
     bool adjoins; /* the program maps it beside others, and a tensor can span them */
     bool is_fixed;
     bool is_named_by_kernel;

@@ -49,6 +49,7 @@ void planner_add(struct planner *planner, struct chunk *chunk) {
                             .on_device = chunk->on_device,
                             .last_use = planner->now,
                             .next_use = planner->now};
+    chunk->array->end = range_end(&chunk->range);
     ranges_insert(&planner->chunks, &chunk->range);
     planner->total_bytes += chunk->range.size;
     planner_set_side(planner, chunk, chunk->on_device);
@@ -114,6 +115,15 @@ static void name_chunk(struct planner *planner, struct naming *naming, struct ch
     naming->tail = &chunk->next_named;
 }
 
+/* The chunk that a tensor could run on into. */
+static struct chunk *reached_from(const struct planner *planner, const struct chunk *chunk) {
+    uintptr_t end = range_end(&chunk->range);
+    if (end < chunk->array->end)
+        return planner_find(planner, end);
+    struct chunk *next = chunk->array->adjoins ? planner_find(planner, end) : NULL;
+    return next && next->array->adjoins ? next : NULL;
+}
+
 /* Guessing too little costs far more than too much, so a bare address stands for the rest of its
  * array; in an arena, for a generous stretch and then up to the next tensor. */
 static void name_from(struct planner *planner, struct naming *naming, struct chunk *chunk,
@@ -124,10 +134,8 @@ static void name_from(struct planner *planner, struct naming *naming, struct chu
     for (;;) {
         name_chunk(planner, naming, chunk);
         size_t covered = range_end(&chunk->range) - address;
-        struct chunk *next =
-            covered < most ? planner_find(planner, range_end(&chunk->range)) : NULL;
-        if (!next ||
-            (next->array != chunk->array && !(next->array->adjoins && chunk->array->adjoins)))
+        struct chunk *next = covered < most ? reached_from(planner, chunk) : NULL;
+        if (!next)
             return;
         if (is_guess && covered >= least && has_start(planner, next)) {
             if (next->start > next->range.base)

@@ -26,6 +26,7 @@ struct planner {
 /* `planner` starts zeroed. */
 void planner_start(struct planner *planner, uint64_t budget, bool overlaps);
 
+/* An array's chunks are added in the order of their addresses. */
 void planner_add(struct planner *planner, struct chunk *chunk);
 void planner_remove(struct planner *planner, struct chunk *chunk);
 void planner_set_side(struct planner *planner, struct chunk *chunk, bool on_device);

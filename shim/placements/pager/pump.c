@@ -142,6 +142,13 @@ static void fetch_in_pause(struct pager *pager) {
                         planner->bytes_in - bytes_before);
 }
 
+bool pump_is_needless(const struct pager *pager) {
+    return !pager->planner.overlaps && pager->unmapped == 0 &&
+           pager->frames.device_bytes <= pager->limit &&
+           pager->frames.spares[false].bytes <= SPARE_HOST_BYTES &&
+           planner_named_bytes(&pager->planner, false) == 0;
+}
+
 void pump_for_work(struct pager *pager) {
     struct planner *planner = &pager->planner;
     if (planner_wanted(planner) && clock_nanoseconds() - pager->limit_time > SECOND)

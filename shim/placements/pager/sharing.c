@@ -29,9 +29,9 @@ bool pager_fix(int device, uintptr_t address, size_t size) {
 
 int pager_hold_still(int (*call)(void *), void *argument) {
     lock(LOCK_PAGER);
-    for (int device = 0; device < GPU_MAX_DEVICES; device++) {
-        if (pagers[device] && pagers[device]->unmapped > 0)
-            stay_to_settle(pagers[device], NULL);
+    for (struct pager *pager = first_pager; pager; pager = pager->next) {
+        if (pager->unmapped > 0)
+            stay_to_settle(pager, NULL);
     }
     int status = call(argument);
     unlock(LOCK_PAGER);

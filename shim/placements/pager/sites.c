@@ -17,9 +17,9 @@ void pager_note_site(const struct gpu_site *site) {
 
 void pager_before_site_loss(void) {
     lock(LOCK_PAGER);
-    for (int device = 0; device < GPU_MAX_DEVICES; device++) {
-        if (pagers[device] && mover_is_busy(pagers[device]))
-            stay_to_settle(pagers[device], NULL);
+    for (struct pager *pager = first_pager; pager; pager = pager->next) {
+        if (mover_is_busy(pager))
+            stay_to_settle(pager, NULL);
     }
     state_site_losses++;
     unlock(LOCK_PAGER);

@@ -9,7 +9,7 @@
 #include "shim/placements/pager/pager.h"
 #include "shim/placements/pager/trace.h"
 
-struct pager *pagers[GPU_MAX_DEVICES];
+struct pager *pagers[GPU_MAX_DEVICES], *first_pager;
 atomic_bool pager_is_paging;
 unsigned state_site_losses;
 
@@ -24,7 +24,8 @@ struct pager *state_of(int device) {
     pager->limit = LESSER(card, limit_bytes(settings.vram_limit, card, card));
     planner_start(&pager->planner, pager->limit, settings.paging == PAGING_OVERLAP);
     trace_budget(pager);
-    return pagers[device] = pager;
+    pager->next = first_pager;
+    return pagers[device] = first_pager = pager;
 }
 
 bool state_enter_home(const struct pager *pager, struct gpu_visit *visit) {
@@ -58,14 +59,12 @@ void state_refresh_limit(struct pager *pager) {
 
 void state_publish(void) {
     bool is_paging = false;
-    for (int device = 0; device < GPU_MAX_DEVICES; device++) {
-        struct pager *pager = pagers[device];
-        is_paging |= pager && (pager->unmapped > 0 || !list_is_empty(&pager->planner.on_host));
-    }
+    for (const struct pager *pager = first_pager; pager; pager = pager->next)
+        is_paging |= pager->unmapped > 0 || !list_is_empty(&pager->planner.on_host);
+    if (is_paging == pager_is_paging)
+        return;
     /* Work is followed only while paging, so what was queued before is unknown. */
-    for (int device = 0; is_paging && !pager_is_paging && device < GPU_MAX_DEVICES; device++) {
-        if (pagers[device])
-            progress_lose(&pagers[device]->progress);
-    }
+    for (struct pager *pager = first_pager; is_paging && pager; pager = pager->next)
+        progress_lose(&pager->progress);
     pager_is_paging = is_paging;
 }

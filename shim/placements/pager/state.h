@@ -39,6 +39,7 @@ struct lane {
 };
 
 struct pager {
+    struct pager *next;
     struct gpu_site home; /* of its streams and events; no context until one is needed */
     struct frames frames;
     uint64_t limit, limit_time; /* for device frames, and when the card was last asked */
@@ -54,7 +55,8 @@ struct pager {
     struct planner planner;
 };
 
-extern struct pager *pagers[GPU_MAX_DEVICES];
+/* By device, and as a list. */
+extern struct pager *pagers[GPU_MAX_DEVICES], *first_pager;
 /* The calls now in the driver that may end a context. */
 extern unsigned state_site_losses;
 

@@ -58,13 +58,17 @@ static bool names_any(const struct pager *pager, const struct use *use) {
     return false;
 }
 
-static void follow(struct submission *submission, struct pager *pager, const struct gpu_site *site,
-                   const struct use *use) {
+static void collect_laps(struct pager *pager) {
+    struct gpu_visit visit;
+    if (pager->stopwatch.running > 0 && state_enter_home(pager, &visit)) {
+        stopwatch_collect(&pager->stopwatch, &pager->planner.costs);
+        cuda_vendor.leave(&visit);
+    }
+}
+
+static void serve(struct submission *submission, struct pager *pager, const struct gpu_site *site,
+                  const void *kernel) {
     struct planner *planner = &pager->planner;
-    stopwatch_collect(&pager->stopwatch, &planner->costs);
-    if (!planner_observe(planner, use))
-        return;
-    trace_use(pager, use);
     pump_for_work(pager);
     uint64_t on_host = planner_named_bytes(planner, false);
     tally_count(COUNTER_USED_IN_PLACE_BYTES, on_host);
@@ -72,26 +76,31 @@ static void follow(struct submission *submission, struct pager *pager, const str
         progress_lose(&pager->progress);
         return;
     }
-    if (use->kernel && on_host >= planner->chunk_size / 4)
+    if (kernel && on_host >= planner->chunk_size / 4)
         submission->lap =
             stopwatch_start(&pager->stopwatch, submission->stream,
-                            (struct lap){.kernel = use->kernel,
+                            (struct lap){.kernel = kernel,
                                          .on_host = on_host,
                                          .on_device = planner_named_bytes(planner, true)});
     submission->time = planner->now;
-    submission->pager = submission->lap || pager->planner.overlaps ? pager : NULL;
+    submission->pager = submission->lap || planner->overlaps ? pager : NULL;
 }
 
 /* False if the pager has not followed the work. */
-static bool prepare_own_device(struct submission *submission, const struct gpu_site *site,
-                               const struct use *use) {
-    struct pager *pager = pagers[site->device];
-    struct gpu_visit visit;
+static bool follow(struct submission *submission, struct pager *pager, const struct gpu_site *site,
+                   const struct use *use) {
     if (!pager->home.context)
         pager->home = *site;
+    collect_laps(pager);
+    if (!planner_observe(&pager->planner, use))
+        return true;
+    trace_use(pager, use);
+    if (pump_is_needless(pager))
+        return true;
+    struct gpu_visit visit;
     if (!state_enter_home(pager, &visit))
         return false;
-    follow(submission, pager, site, use);
+    serve(submission, pager, site, use->kernel);
     cuda_vendor.leave(&visit);
     return true;
 }
@@ -104,17 +113,14 @@ void submission_begin(struct submission *submission, void *stream, const struct 
     struct gpu_site site;
     bool is_located = runs_now && cuda_vendor.locate(stream, &site) == GPU_OK;
     lock(LOCK_PAGER);
-    for (int device = 0; device < GPU_MAX_DEVICES; device++) {
-        struct pager *pager = pagers[device];
-        if (!pager)
-            continue;
-        bool is_own = is_located && site.device == device;
+    for (struct pager *pager = first_pager; pager; pager = pager->next) {
+        bool is_own = is_located && site.device == pager->home.device;
         if (!runs_now) {
             /* The driver checks a captured copy's addresses at once. */
             if (!use->kernel)
                 yield_to_unknown_work(pager);
         } else if (is_own) {
-            if (!pager_is_paging || !prepare_own_device(submission, &site, use) || is_opaque)
+            if (!pager_is_paging || !follow(submission, pager, &site, use) || is_opaque)
                 yield_to_unknown_work(pager);
         } else if (!is_located || names_any(pager, use) || (is_opaque && !use->kernel)) {
             pager->is_copied_by_others |= is_located;
