@@ -1,5 +1,7 @@
-/* Microseconds to queue a kernel through the shim's hook and straight through the driver.
- * Two processes differ by more than the cost looked for, so one process alternates between both. */
+/* launch_cost IDLE_MIB: microseconds to queue a kernel through the shim's hook and straight through
+ * the driver. Two processes differ by more than the cost looked for, so one process alternates
+ * between both. The idle block comes last and is never named, so it can put the job over its budget
+ * while nothing moves under the unhooked launches. */
 #include "clock.cuh"
 
 #include <cuda.h>
@@ -49,10 +51,13 @@ static double time_round(Launch launch, CUfunction kernel, CUstream stream, uint
     return seconds;
 }
 
-int main() {
+int main(int argc, char **argv) {
+    REQUIRE(argc == 2);
     uint32_t *blocks[BLOCK_COUNT];
     for (uint32_t i = 0; i < BLOCK_COUNT; i++)
         blocks[i] = device_words(4 * WORDS_PER_MIB, i);
+    void *idle;
+    CHECK(cudaMalloc(&idle, strtoul(argv[1], nullptr, 10) << 20));
     CUfunction kernel;
     CHECK(cudaGetFuncBySymbol(&kernel, reinterpret_cast<const void *>(touch)));
     cudaStream_t stream = new_stream();

@@ -9,6 +9,8 @@ from bench_steps import StepBenches
 from bench_table import Table, at_least, at_most
 from processes import BenchError, Process
 
+LAUNCH_BUDGET_MIB = 512
+
 
 def is_selected(name):
     patterns = (os.environ.get("BENCHES") or "*").split()
@@ -39,8 +41,13 @@ def allocate(table, name):
 
 
 def launch(table, name):
-    run = Process(name, "launch_cost", {"placement": "paged"}).finish()
-    run.peak("paged")
+    is_over = name == "launch/paging"
+    policy = {"placement": "paged", "vram_limit": LAUNCH_BUDGET_MIB << 20}
+    run = Process(name, f"launch_cost {LAUNCH_BUDGET_MIB if is_over else 2}", policy).finish()
+    if (run.peak("paged") > policy["vram_limit"]) != is_over:
+        raise BenchError("the job is on the wrong side of its budget")
+    if moved := run.report()["paging"]["bytes_out"]:
+        raise BenchError(f"{moved} bytes were paged out")
     hooked, driver = run.figure("hooked"), run.figure("driver")
     target = at_most(hooked - driver, 0.3, "us more")
     table.add(name, **beside(hooked, driver, "us"), **target, note=f"adds {hooked - driver:.3f} us")
@@ -49,7 +56,13 @@ def launch(table, name):
 def main():
     start = time.monotonic()
     table = Table()
-    calls = {"copy": copy, "alloc/pinned": allocate, "alloc/paged": allocate, "launch": launch}
+    calls = {
+        "copy": copy,
+        "alloc/pinned": allocate,
+        "alloc/paged": allocate,
+        "launch/fits": launch,
+        "launch/paging": launch,
+    }
     # A time taken under the stand-in says nothing about managed memory.
     if os.environ.get("MANAGED") == "real":
         calls["alloc/managed"] = allocate

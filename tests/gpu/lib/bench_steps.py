@@ -30,6 +30,8 @@ TARGETS = {
     "train/1.25/overlap": 4,
     "train/1.5/overlap": 6,
 }
+# The best of so many processes counts. Steps that the CPU bounds vary most between them.
+NATIVE_ROUNDS = {"infer": 2, "train": 2, "conv": 2, "decode": 4}
 FITS_TARGET, UNTUNED_TARGET, LARGE_TARGET = 1.02, 1.1, 1.5
 # The transformer takes seconds a step there. Its optimizer allocates in the first.
 OVERFLOW_STEPS = {
@@ -116,7 +118,7 @@ class StepBenches:
             wanted.add("infer")
         natives, fits = {}, {}
         for workload in filter(wanted.__contains__, COMMANDS):
-            rounds = range(2 if workload in ("conv", *TUNED) else 1)
+            rounds = range(NATIVE_ROUNDS.get(workload, 1))
             command = COMMANDS[workload]
             natives[workload] = [Process(f"{workload}/native/{i}", command) for i in rounds]
             fits[workload] = [
