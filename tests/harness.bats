@@ -11,15 +11,25 @@ setup() {
     export DEPS=$PWD/deps
 }
 
-# run_inner CI BODY...: runs one test for each body, in a bats that knows nothing of this one.
-run_inner() {
+# write_inner BODY...: one test for each.
+write_inner() {
     local body number=0
     echo 'load helpers' >tree/tests/inner.bats
-    for body in "${@:2}"; do
+    for body; do
         printf '%s "t%d" {\n%s\n}\n' @test $((++number)) "$body" >>tree/tests/inner.bats
     done
-    run env -i PATH="${PATH//"$BATS_LIBEXEC:"/}" DEPS="$DEPS" CI="$1" \
+}
+
+# inner_tests CI: runs them in a bats that knows nothing of this one.
+inner_tests() {
+    env -i PATH="${PATH//"$BATS_LIBEXEC:"/}" DEPS="$DEPS" CI="$1" \
         tree/scripts/run-tests tree/tests/inner.bats
+}
+
+# run_inner CI BODY...
+run_inner() {
+    write_inner "${@:2}"
+    run inner_tests "$1"
 }
 
 @test "the last line counts passes, failures and skips" {
@@ -27,6 +37,12 @@ run_inner() {
     assert_status 1
     assert_equal "${lines[-1]}" "2 passed, 1 failed, 1 skipped"
     assert_contains "$output" "saw: one"
+}
+
+@test "a result is shown before the next test ends" {
+    write_inner true "until grep -q '^ok 1 ' '$PWD/shown'; do ((SECONDS < 30)) || return; sleep 0.1; done"
+    inner_tests false >shown
+    assert_equal "$(tail -n 1 shown)" "2 passed, 0 failed, 0 skipped"
 }
 
 @test "a failed fetch skips with its reason, and fails under CI" {
