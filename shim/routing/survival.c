@@ -140,11 +140,15 @@ static void unpin(const struct block *block) {
     }
 }
 
+/* The shim's own context may have got the handle of the one that has ended. */
+static bool ends_with(const struct block *block, const struct gpu_site *site) {
+    return gpu_same_site(&block->home, site) && !block->home_lasts;
+}
+
 static struct block *claim_heap_at(const struct gpu_site *site, struct block *copy) {
     lock(LOCK_REGISTRY);
     struct block *block = registry_next(copy->range.size ? copy : NULL);
-    while (block &&
-           !(gpu_same_site(&block->home, site) && block_is_gpu_heap(block) && !block->freed))
+    while (block && !(ends_with(block, site) && block_is_gpu_heap(block) && !block->freed))
         block = registry_next(block);
     if (block) {
         block->being_pinned = true;
@@ -192,7 +196,7 @@ static struct block *claim_lost(const struct gpu_site *site, struct block *posit
             block->mark = NULL;
             block->may_be_in_use = false;
         }
-        if (gpu_same_site(&block->home, site) && !block->home_lasts)
+        if (ends_with(block, site))
             break;
     }
     if (block) {

@@ -1,6 +1,7 @@
 /* Start-up, the life of contexts, and the waits that can report a failed kernel. */
 #include "shim/gpu/cuda/arguments.h"
 #include "shim/hooks/cuda/hooks.h"
+#include "shim/hooks/cuda/turns.h"
 #include "shim/placements/pager/sites.h"
 #include "shim/routing/gpus.h"
 #include "shim/routing/survival.h"
@@ -27,21 +28,29 @@ static int note_context(int status, void *const *context, int device) {
 
 CUDA_HOOK(cuDevicePrimaryCtxRetain, (void **context, int device)) {
     PASS_UNLESS_ROUTING(cuDevicePrimaryCtxRetain, (context, device));
+    struct turn *turn = turn_for_primary(device);
     int status = real(context, device);
     if (status == GPU_OK && device < GPU_MAX_DEVICES)
         primary[device] = *context;
+    turn_end(turn);
+    return note_context(status, context, device);
+}
+
+static int note_created(int status, void *const *context, int device) {
+    if (status == GPU_OK)
+        turn_end(turn_for_context(*context));
     return note_context(status, context, device);
 }
 
 ROUTING_HOOK(cuCtxCreate_v2, (void **context, unsigned flags, int device), (context, flags, device),
-             note_context(real(context, flags, device), context, device))
+             note_created(real(context, flags, device), context, device))
 ROUTING_HOOK(cuCtxCreate_v3,
              (void **context, void *affinities, int count, unsigned flags, int device),
              (context, affinities, count, flags, device),
-             note_context(real(context, affinities, count, flags, device), context, device))
+             note_created(real(context, affinities, count, flags, device), context, device))
 ROUTING_HOOK(cuCtxCreate_v4, (void **context, void *options, unsigned flags, int device),
              (context, options, flags, device),
-             note_context(real(context, options, flags, device), context, device))
+             note_created(real(context, options, flags, device), context, device))
 
 static bool is_active(int device) {
     unsigned flags;
@@ -72,11 +81,13 @@ static int end_primary(int (*real)(int), int device, bool is_reset) {
     void *context = device >= 0 && device < GPU_MAX_DEVICES ? primary[device] : NULL;
     if (!context)
         return real(device);
+    struct turn *turn = turn_for_primary(device);
     before_loss();
     int status = real(device);
     if (status == GPU_OK && (is_reset || !is_active(device)))
         after_loss(device, context, true);
     pager_resume();
+    turn_end(turn);
     return status;
 }
 
@@ -86,6 +97,7 @@ ROUTING_HOOK(cuDevicePrimaryCtxReset, (int device), (device), end_primary(real, 
 ROUTING_HOOK(cuDevicePrimaryCtxReset_v2, (int device), (device), end_primary(real, device, true))
 
 static int destroy(int (*real)(void *), void *context) {
+    struct turn *turn = turn_for_context(context);
     before_loss();
     int status = real(context);
     /* A context that is gone cannot say which device it was on. */
@@ -94,6 +106,7 @@ static int destroy(int (*real)(void *), void *context) {
             after_loss(device, context, false);
     }
     pager_resume();
+    turn_end(turn);
     return status;
 }
 

@@ -164,6 +164,8 @@ CUresult call_leave(struct call *call, CUresult status, const char *format, ...)
     }
     if (call->locked)
         driver_unlock();
+    if (*settings.lingering_call && is_variant_of(call->name, settings.lingering_call))
+        nanosleep(&(struct timespec){.tv_nsec = 300000000}, NULL);
     /* A real driver's system calls leave errno in any state. */
     errno = ENOTTY;
     return status;

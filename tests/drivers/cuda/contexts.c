@@ -9,7 +9,7 @@
 
 enum { MAX_DEPTH = 64 };
 
-static CUcontext primaries[MAX_DEVICES];
+static CUcontext primaries[MAX_DEVICES], last_destroyed;
 static int active_count;
 static _Thread_local CUcontext stack[MAX_DEPTH];
 static _Thread_local int depth;
@@ -31,8 +31,11 @@ CUresult context_check(CUcontext context) {
     return context->active ? CUDA_SUCCESS : CUDA_ERROR_CONTEXT_IS_DESTROYED;
 }
 
-/* Never dropped: other threads may still have it current. */
+/* Dropped only to be used again: other threads may still have it current. */
 static CUcontext new_context(int device) {
+    if (settings.reuses_contexts && last_destroyed)
+        handle_drop(last_destroyed);
+    last_destroyed = NULL;
     CUcontext context = handle_new(HANDLE_CONTEXT, sizeof *context, NULL);
     context->device = device;
     return context;
@@ -109,6 +112,7 @@ CUresult do_cuCtxDestroy(CUcontext context) {
     TRY(context_check(context));
     REQUIRE(context != primaries[context->device], INVALID_CONTEXT);
     deactivate(context);
+    last_destroyed = context;
     if (context == context_current())
         depth--;
     return CUDA_SUCCESS;

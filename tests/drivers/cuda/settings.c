@@ -83,4 +83,7 @@ void settings_read(void) {
     settings.fatal = number("SIM_FATAL", 0, "");
     settings.future = number("SIM_FUTURE", 0, "");
     settings.host_free_waits = number("SIM_HOST_FREE_WAITS", 0, "");
+    settings.reuses_contexts = number("SIM_REUSE_CONTEXTS", 0, "");
+    snprintf(settings.lingering_call, sizeof settings.lingering_call, "%s",
+             value_of("SIM_LINGER") ?: "");
 }

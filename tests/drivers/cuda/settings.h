@@ -14,9 +14,9 @@ extern struct settings {
     size_t gpus, card_size, host_size, context_size, driver_malloc, lag_microseconds;
     size_t elapsed_microseconds;
     size_t fail_first, fail_last, fail_code;
-    bool fatal, future, host_free_waits;
+    bool fatal, future, host_free_waits, reuses_contexts;
     char name[64];
-    char fail_call[NAME_MAX], fail_from[NAME_MAX], log[PATH_MAX];
+    char fail_call[NAME_MAX], fail_from[NAME_MAX], lingering_call[NAME_MAX], log[PATH_MAX];
 } settings;
 
 /* Ends the process on a value that it does not understand. */
