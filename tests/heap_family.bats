@@ -78,6 +78,10 @@ load helpers/heap
     in_every_way family resizing LD_PRELOAD="$SHIM:$HEAP/minimal_allocator.so"
 }
 
+@test "an allocator with memalign but no posix_memalign is never handed a block of glibc's" {
+    in_every_way family only_memalign LD_PRELOAD="$SHIM:$HEAP/minimal_allocator.so"
+}
+
 @test "a thread with the smallest stack can make the first block, with a log and a report" {
     in_every_way traces small_stack MMSHIM_LOG=debug MMSHIM_LOG_FILE=log MMSHIM_REPORT=report.json
 }

@@ -16,9 +16,34 @@ static void free_before_search(void *pointer) {
 struct allocator next_allocator = {.free = free_before_search};
 
 static bool knows_sizes;
+static enum { BY_POSIX_MEMALIGN, BY_MEMALIGN, BY_ALIGNED_ALLOC } way_to_align;
 
 bool allocator_knows_sizes(void) {
     return knows_sizes;
+}
+
+void *allocator_aligned(size_t size, size_t alignment) {
+    if (way_to_align == BY_MEMALIGN)
+        return next_allocator.memalign(alignment, size);
+    if (way_to_align == BY_ALIGNED_ALLOC)
+        return next_allocator.aligned_alloc(alignment, round_up(size, alignment));
+    void *pointer = NULL;
+    return next_allocator.posix_memalign(&pointer, alignment, size) == 0 ? pointer : NULL;
+}
+
+/* An allocator need not have every call, and glibc's would misread its blocks or make foreign ones.
+ */
+static void note_own_calls(void) {
+    struct loaded_object owner;
+    if (!loader_object_at(next_allocator.malloc, &owner))
+        return;
+    knows_sizes = loader_object_holds(&owner, next_allocator.malloc_usable_size);
+    if (loader_object_holds(&owner, next_allocator.posix_memalign))
+        way_to_align = BY_POSIX_MEMALIGN;
+    else if (loader_object_holds(&owner, next_allocator.memalign))
+        way_to_align = BY_MEMALIGN;
+    else if (loader_object_holds(&owner, next_allocator.aligned_alloc))
+        way_to_align = BY_ALIGNED_ALLOC;
 }
 
 bool allocator_find(void) {
@@ -30,8 +55,7 @@ bool allocator_find(void) {
     /* No lock: making a second thread allocates, so the first call has the process to itself. */
 #define ALLOCATOR_LOOKUP(result, name, parameters) .name = loader_symbol(RTLD_NEXT, #name),
     next_allocator = (struct allocator){ALLOCATOR_CALLS(ALLOCATOR_LOOKUP)};
-    /* An allocator need not have malloc_usable_size, and glibc's would misread its blocks. */
-    knows_sizes = loader_same_object(next_allocator.malloc, next_allocator.malloc_usable_size);
+    note_own_calls();
     found = true;
     searching = false;
     return true;

@@ -31,6 +31,9 @@ bool allocator_find(void);
 /* Whether its malloc_usable_size can be believed. */
 bool allocator_knows_sizes(void);
 
+/* Through whichever of the aligning calls is the allocator's own. */
+void *allocator_aligned(size_t size, size_t alignment);
+
 /* Serves the search's own allocations. The blocks are never given back. */
 void *allocator_bootstrap(size_t size);
 /* How much can be read at `pointer` if it is such a block, else 0. */

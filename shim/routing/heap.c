@@ -123,9 +123,7 @@ static void *ask_next_allocator(const struct heap_request *request, void *old) {
         return next_allocator.realloc(old, size);
     if (!request->alignment)
         return request->zeroed ? next_allocator.calloc(1, size) : next_allocator.malloc(size);
-    void *pointer = NULL;
-    size_t alignment = GREATER(request->alignment, sizeof pointer);
-    return next_allocator.posix_memalign(&pointer, alignment, size) == 0 ? pointer : NULL;
+    return allocator_aligned(size, GREATER(request->alignment, sizeof(void *)));
 }
 
 static void *allocate_ordinary(struct attempt *attempt) {

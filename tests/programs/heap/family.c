@@ -128,6 +128,12 @@ static void double_free(void) {
     free(block);
 }
 
-MAIN(SCENARIO(every_form), SCENARIO(sized_frees), SCENARIO(zeroing), SCENARIO(impossible_requests),
-     SCENARIO(resizing), SCENARIO(growing_by_steps), SCENARIO(through_libc_handle),
-     SCENARIO(double_free))
+static void only_memalign(void) {
+    start_gpu(0);
+    for (size_t alignment = 16; alignment <= MIB; alignment *= 16)
+        use_and_free(memalign(alignment, LARGE), alignment);
+}
+
+MAIN(SCENARIO(every_form), SCENARIO(only_memalign), SCENARIO(sized_frees), SCENARIO(zeroing),
+     SCENARIO(impossible_requests), SCENARIO(resizing), SCENARIO(growing_by_steps),
+     SCENARIO(through_libc_handle), SCENARIO(double_free))

@@ -1,5 +1,8 @@
-/* An allocator with only the four calls that glibc demands of one. It never reuses memory. */
+/* An allocator with only the four calls that glibc demands of one, and memalign. It never reuses
+ * memory. */
+#include <malloc.h>
 #include <stdatomic.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -32,6 +35,16 @@ void *realloc(void *old, size_t size) {
     return memcpy(block, old, held < size ? held : size);
 }
 
+void *memalign(size_t alignment, size_t size) {
+    char *block = take(size + alignment + HEADER);
+    if (!block)
+        return NULL;
+    block += HEADER + -(uintptr_t)(block + HEADER) % alignment;
+    memcpy(block - HEADER, &size, sizeof size);
+    return block;
+}
+
 void free(void *block) {
-    (void)block;
+    if (block && (uintptr_t)block - (uintptr_t)arena >= sizeof arena)
+        abort();
 }
