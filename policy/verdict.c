@@ -2,6 +2,12 @@
 
 #include "policy/amount.h"
 
+uint64_t policy_managed_limit(const struct policy *policy, const struct capabilities *gpu,
+                              uint64_t host_limit) {
+    return limit_bytes(policy->managed_limit, gpu ? gpu->memory : 0,
+                       capabilities_own_memory(gpu) + host_limit);
+}
+
 static enum placement default_placement(const struct policy *policy, enum source source) {
     if (source == SOURCE_MALLOC)
         return policy->heap;

@@ -38,6 +38,15 @@ struct verdict {
     const struct rule *rule;
 };
 
+/* An integrated GPU has no memory but the host's. */
+static inline uint64_t capabilities_own_memory(const struct capabilities *gpu) {
+    return gpu && !gpu->integrated ? gpu->memory : 0;
+}
+
+/* In bytes. `gpu` may be NULL. */
+uint64_t policy_managed_limit(const struct policy *policy, const struct capabilities *gpu,
+                              uint64_t host_limit);
+
 struct wish policy_wish(const struct policy *policy, const struct request *request);
 
 /* `gpu` is NULL when none can be asked. `obstacle` is REASON_POLICY, or whatever rules out the

@@ -61,6 +61,11 @@ static inline bool block_is_gpu_heap(const struct block *block) {
     return block_is_heap(block) && (block->pinned_in_place || block->backing == BACKING_MANAGED);
 }
 
+/* The same, or about to be. */
+static inline bool block_may_be_gpu_heap(const struct block *block) {
+    return block_is_gpu_heap(block) || (block_is_heap(block) && block->being_pinned);
+}
+
 /* The size that queries give. A heap block's spare bytes are the program's, too. */
 static inline size_t block_visible_size(const struct block *block) {
     return block_is_heap(block) ? block->range.size : block->size;

@@ -2,7 +2,6 @@
 
 #include <stdatomic.h>
 
-#include "policy/amount.h"
 #include "shim/base/host_memory.h"
 #include "shim/base/lock.h"
 #include "shim/base/pages.h"
@@ -22,16 +21,13 @@ uint64_t budget_host_limit(void) {
     return limit;
 }
 
-/* An integrated GPU has no memory but the host's. */
 static uint64_t own_memory(const struct gpu_site *site) {
-    const struct capabilities *gpu = gpu_capabilities(site->vendor, site->device);
-    return gpu && !gpu->integrated ? gpu->memory : 0;
+    return capabilities_own_memory(gpu_capabilities(site->vendor, site->device));
 }
 
 uint64_t budget_managed_limit(const struct gpu_site *site) {
-    const struct capabilities *gpu = gpu_capabilities(site->vendor, site->device);
-    return limit_bytes(settings.managed_limit, gpu ? gpu->memory : 0,
-                       own_memory(site) + budget_host_limit());
+    return policy_managed_limit(&settings, gpu_capabilities(site->vendor, site->device),
+                                budget_host_limit());
 }
 
 /* Managed bytes beyond the card's size must be on the host. */

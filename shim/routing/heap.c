@@ -190,10 +190,6 @@ static struct block *heap_block_at(const void *pointer) {
     return block && block_is_heap(block) && block->range.base == (uintptr_t)pointer ? block : NULL;
 }
 
-static bool needs_driver(const struct block *block) {
-    return block->pinned_in_place || block->being_pinned || block->backing == BACKING_MANAGED;
-}
-
 static void release_later(struct block *block, const void *caller) {
     registrations_forget(block);
     cache_put(block);
@@ -213,7 +209,7 @@ bool heap_free(void *pointer, const void *caller) {
         return false;
     lock(LOCK_REGISTRY);
     struct block *block = heap_block_at(pointer);
-    bool is_double = block && block->freed, is_later = block && needs_driver(block);
+    bool is_double = block && block->freed, is_later = block && block_may_be_gpu_heap(block);
     tally_account account = block ? block->account : 0;
     if (block && !is_double)
         registry_mark_freed(block);
@@ -235,7 +231,7 @@ bool heap_free(void *pointer, const void *caller) {
 }
 
 static bool is_plain(const struct block *block) {
-    return block->backing == BACKING_HEAP && !needs_driver(block);
+    return block->backing == BACKING_HEAP && !block_may_be_gpu_heap(block);
 }
 
 size_t heap_usable_size(void *pointer) {

@@ -40,9 +40,7 @@ static void prepare_kernel(const struct work *work) {
 static bool is_gpu_heap(uintptr_t address) {
     lock(LOCK_REGISTRY);
     const struct block *block = registry_at(address);
-    bool found =
-        block && block_is_heap(block) &&
-        (block->pinned_in_place || block->being_pinned || block->backing == BACKING_MANAGED);
+    bool found = block && block_may_be_gpu_heap(block);
     unlock(LOCK_REGISTRY);
     return found;
 }

@@ -1,7 +1,6 @@
 /* What the policy's limits come to on this machine. */
 #include <sys/resource.h>
 
-#include "policy/amount.h"
 #include "shim/base/host_memory.h"
 #include "shim/cli/doctor/diagnosis.h"
 
@@ -11,8 +10,7 @@ void examine_limits(struct diagnosis *diagnosis) {
     for (size_t i = 0; i < diagnosis->gpu_count; i++) {
         const struct capabilities *gpu = &diagnosis->gpus[i].probed->capabilities;
         diagnosis->gpus[i].managed_limit =
-            limit_bytes(diagnosis->policy.managed_limit, gpu->memory,
-                        (gpu->integrated ? 0 : gpu->memory) + diagnosis->host_limit);
+            policy_managed_limit(&diagnosis->policy, gpu, diagnosis->host_limit);
     }
     if (diagnosis->host_limit > diagnosis->job_memory)
         add_note(&diagnosis->findings, "host-limit",
