@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# A context's handle comes back while the call that ended it is still on its way out.
+# A context's handle and addresses come back while the call that ended it is still on its way out.
 load helpers
 load helpers/paging
 
@@ -19,6 +19,38 @@ is_unharmed() {
 
 @test "a new context with a destroyed one's handle keeps its blocks" {
     is_unharmed destroyed cuCtxDestroy
+    is_unharmed handle_goes_to_primary cuCtxDestroy
+}
+
+@test "a pool block gets neither the memory nor the stream of a context that is ending" {
+    is_unharmed pool_block_meanwhile cuCtxDestroy
+    gives '' SIM_LINGER=cuCtxDestroy MMSHIM_PLACEMENT=managed device_context_races pool_block_meanwhile
+    prefetches_are '4 4'
+}
+
+@test "a pool block outlives its context, also after a plain block of its size was freed there" {
+    is_unharmed pool_block_outlives_context ''
+}
+
+@test "a native block at a lost block's address can be freed" {
+    quietly_gives '' SIM_LINGER=cuCtxDestroy MMSHIM_PLACEMENT=managed device_context_races address_goes_to_small_block
+}
+
+# An eighth of the host limit bounds the cache.
+@test "a lost block's bytes return to the limit" {
+    export MMSHIM_HOST_LIMIT=1G
+    for scenario in address_goes_to_routed_block limit_is_reached_meanwhile; do
+        quietly_gives '' SIM_LINGER=cuCtxDestroy MMSHIM_PLACEMENT=managed MMSHIM_MANAGED_LIMIT=64M \
+            device_context_races $scenario
+    done
+}
+
+@test "threads that keep opening and closing contexts lose nothing and leave nothing" {
+    for placement in managed pinned paged; do
+        quietly_gives '' MMSHIM_PLACEMENT=$placement MMSHIM_HOST_LIMIT=256M device_context_races churn
+        sim_logged ' -> (201|400|709) from=libmmshim' 0
+        sim_left_nothing
+    done
 }
 
 @test "a primary context that is retained during its last release or a reset starts afresh" {
@@ -35,5 +67,5 @@ is_unharmed() {
 }
 
 @test "a reset that waits for a kernel does not hang the thread that would release it" {
-    quietly_gives '' device_context_races reset_waits_for_retaining_thread
+    quietly_gives '' SIM_LINGER=cuDevicePrimaryCtxReset device_context_races reset_waits_for_retaining_thread
 }

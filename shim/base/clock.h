@@ -1,6 +1,7 @@
 #pragma once
 
 #include <sched.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <time.h>
 
@@ -20,4 +21,12 @@ static inline void clock_pause(uint64_t waited) {
         nanosleep(&(struct timespec){.tv_nsec = 100 * MICROSECOND}, NULL);
     else
         sched_yield();
+}
+
+/* One turn of a wait for another thread. False after 10 s: that thread may be waiting for this one.
+ */
+static inline bool clock_wait_on(uint64_t start) {
+    uint64_t waited = clock_nanoseconds() - start;
+    clock_pause(waited);
+    return waited < 10 * SECOND;
 }

@@ -5,6 +5,7 @@
 #include "shim/base/clock.h"
 #include "shim/base/lock.h"
 #include "shim/base/pages.h"
+#include "shim/gpu/endings.h"
 #include "shim/placements/backing.h"
 #include "shim/placements/budget.h"
 #include "shim/placements/captures.h"
@@ -100,6 +101,10 @@ static bool settle(struct block *block, bool wait, void *stream) {
     return true;
 }
 
+static bool may_be_lost(const struct block *block) {
+    return ending_is_under_way(block->home.context) || ending_is_under_way(block->site.context);
+}
+
 static bool serves(const struct block *block, const struct block *model, size_t alignment) {
     size_t needed = model->range.size;
     if (block->being_pinned || block->may_be_in_use || block->range.size < needed ||
@@ -109,7 +114,7 @@ static bool serves(const struct block *block, const struct block *model, size_t 
         return false;
     if (block->backing == BACKING_HEAP)
         return block->pinned_in_place;
-    return gpu_same_site(&block->home, &model->home) &&
+    return gpu_same_site(&block->home, &model->home) && block->home_lasts == model->home_lasts &&
            block->verdict.advice == model->verdict.advice;
 }
 
@@ -120,7 +125,7 @@ static struct block *take_closest(const struct block *model, size_t alignment, v
     for (struct block *it = block_of(cached.list.first); it; it = block_of(it->link.next)) {
         bool may_be_busy = it->mark && !stream_if_freed_on(it, &model->site, stream);
         unsigned cost = may_be_busy * 2 + (it->range.size != model->range.size);
-        if (serves(it, model, alignment) && (!best || cost < best_cost)) {
+        if (serves(it, model, alignment) && (!best || cost < best_cost) && !may_be_lost(it)) {
             best = it;
             best_cost = cost;
         }
@@ -157,7 +162,7 @@ struct block *cache_take(const struct block *model, size_t alignment, void *stre
 static bool release_oldest(bool anywhere, bool wait, const struct gpu_site *idle) {
     lock(LOCK_REGISTRY);
     struct block *block = block_of(cached.list.first);
-    bool usable = block && !block->being_pinned;
+    bool usable = block && !block->being_pinned && !may_be_lost(block);
     if (usable)
         pick_up(block);
     else if (block)
@@ -195,18 +200,31 @@ bool cache_flush(bool wait) {
     return released;
 }
 
+void cache_before_site_loss(void) {
+    /* A block is picked up under the lock, by a thread that may not have seen the ending. */
+    lock(LOCK_REGISTRY);
+    unlock(LOCK_REGISTRY);
+    for (uint64_t start = clock_nanoseconds(); in_hand > 0 && clock_wait_on(start);)
+        continue;
+}
+
+/* A context that ends takes its blocks with it. */
+static unsigned count_departures(void) {
+    return departures + endings_finished();
+}
+
 struct cache_pressure cache_before_attempt(void) {
-    return (struct cache_pressure){.departures = departures};
+    return (struct cache_pressure){.departures = count_departures()};
 }
 
 bool cache_give_way(struct cache_pressure *pressure) {
     cache_flush(true);
-    uint64_t start = clock_nanoseconds(), waited = 0;
-    for (; in_hand > 0 && waited < 10 * SECOND; waited = clock_nanoseconds() - start)
-        clock_pause(waited);
+    for (uint64_t start = clock_nanoseconds();
+         (in_hand > 0 || endings_any()) && clock_wait_on(start);)
+        continue;
     cache_flush(true);
     unsigned before = pressure->departures;
-    pressure->departures = departures;
+    pressure->departures = count_departures();
     return pressure->departures != before && pressure->rounds++ < MAX_ROUNDS_OF_PRESSURE;
 }
 

@@ -26,6 +26,10 @@ void cache_trim_paged(uint64_t kept_bytes);
 /* Releases all that it can, with `wait` even what the GPU still uses. True if anything went. */
 bool cache_flush(bool wait);
 
+/* Once an ending has begun, the cache leaves that context alone. This waits for the calls that it
+ * is making there already. */
+void cache_before_site_loss(void);
+
 /* For an allocation that other threads' frees must not make fail: take one of these, then repeat
  * the attempt while it falls short and cache_give_way gives true. */
 struct cache_pressure {

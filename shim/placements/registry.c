@@ -73,19 +73,27 @@ void registry_count_freed(struct block *block) {
     budget_count_live(block, -1);
 }
 
-/* A block that overlaps a new one was freed behind our back, as an RTLD_DEEPBIND plugin does. */
-static void drop_stale_blocks(const struct block *fresh) {
+/* A block that overlaps a new one went behind our back: an RTLD_DEEPBIND plugin freed it, or its
+ * context has just ended. */
+static void drop_stale_blocks(struct range fresh) {
     struct block *stale;
-    while (
-        (stale = block_of_range(ranges_overlap(&blocks, fresh->range.base, fresh->range.size)))) {
+    while ((stale = block_of_range(ranges_overlap(&blocks, fresh.base, fresh.size)))) {
+        bool is_with_another_thread = stale->being_pinned || (stale->freed && !stale->link.list);
         unlist(stale);
-        if (stale->freed || stale->being_pinned)
+        if (is_with_another_thread)
             continue;
         unlock(LOCK_REGISTRY);
-        registry_count_freed(stale);
+        if (!stale->freed)
+            registry_count_freed(stale);
         registry_delete(stale);
         lock(LOCK_REGISTRY);
     }
+}
+
+void registry_note_foreign(struct range range) {
+    lock(LOCK_REGISTRY);
+    drop_stale_blocks(range);
+    unlock(LOCK_REGISTRY);
 }
 
 void registry_count_live(struct block *block, const struct verdict *counted_as,
@@ -97,7 +105,7 @@ void registry_count_live(struct block *block, const struct verdict *counted_as,
 void registry_list(struct block *block) {
     lock(LOCK_REGISTRY);
     if (!block->listed) {
-        drop_stale_blocks(block);
+        drop_stale_blocks(block->range);
         ranges_insert(&blocks, &block->range);
         registry_lowest = LESSER(registry_lowest, block->range.base);
         registry_highest = GREATER(registry_highest, range_end(&block->range));

@@ -140,7 +140,6 @@ static void unpin(const struct block *block) {
     }
 }
 
-/* The shim's own context may have got the handle of the one that has ended. */
 static bool ends_with(const struct block *block, const struct gpu_site *site) {
     return gpu_same_site(&block->home, site) && !block->home_lasts;
 }

@@ -17,6 +17,7 @@
     X(cuDeviceGetDefaultMemPool, (void **, int))                                                   \
     X(cuDevicePrimaryCtxGetState, (int, unsigned *, int *))                                        \
     X(cuCtxCreate_v2, (void **, unsigned, int))                                                    \
+    X(cuCtxDestroy_v2, (void *))                                                                   \
     X(cuCtxGetCurrent, (void **))                                                                  \
     X(cuCtxGetDevice, (int *))                                                                     \
     X(cuCtxPushCurrent_v2, (void *))                                                               \

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "shim/gpu/cuda/driver.h"
+#include "shim/gpu/endings.h"
 
 enum { PORTABLE_AND_MAPPED = CUDA_HOST_PORTABLE | CUDA_HOST_DEVICE_MAP };
 enum { UNCHANGED = -1 };
@@ -86,7 +87,15 @@ static int create_context(int device, void **context) {
         return status;
     /* No kernel runs here, and their stacks are half of what a context takes. */
     cuda.cuCtxSetLimit(CUDA_LIMIT_STACK_SIZE, 0);
-    return pop_context();
+    status = pop_context();
+    /* Waiting for the handle is no way out here: the ending thread needs locks that this one holds.
+     */
+    if (status == GPU_OK && ending_is_under_way(*context)) {
+        void *mistakable = *context;
+        status = create_context(device, context);
+        cuda.cuCtxDestroy_v2(mistakable);
+    }
+    return status;
 }
 
 static int enter(const struct gpu_site *site, struct gpu_visit *visit) {

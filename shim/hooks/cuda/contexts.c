@@ -1,7 +1,9 @@
 /* Start-up, the life of contexts, and the waits that can report a failed kernel. */
 #include "shim/gpu/cuda/arguments.h"
+#include "shim/gpu/endings.h"
 #include "shim/hooks/cuda/hooks.h"
 #include "shim/hooks/cuda/turns.h"
+#include "shim/placements/cache.h"
 #include "shim/placements/pager/sites.h"
 #include "shim/routing/gpus.h"
 #include "shim/routing/survival.h"
@@ -26,10 +28,19 @@ static int note_context(int status, void *const *context, int device) {
     return status;
 }
 
+static void await_handle(int status, void *const *context) {
+    struct scope scope = scope_enter();
+    if (status == GPU_OK)
+        ending_await(*context);
+    scope_leave(scope);
+}
+
 CUDA_HOOK(cuDevicePrimaryCtxRetain, (void **context, int device)) {
     PASS_UNLESS_ROUTING(cuDevicePrimaryCtxRetain, (context, device));
-    struct turn *turn = turn_for_primary(device);
+    struct turn *turn = turn_take(device);
     int status = real(context, device);
+    if (turn)
+        await_handle(status, context);
     if (status == GPU_OK && device < GPU_MAX_DEVICES)
         primary[device] = *context;
     turn_end(turn);
@@ -37,8 +48,7 @@ CUDA_HOOK(cuDevicePrimaryCtxRetain, (void **context, int device)) {
 }
 
 static int note_created(int status, void *const *context, int device) {
-    if (status == GPU_OK)
-        turn_end(turn_for_context(*context));
+    await_handle(status, context);
     return note_context(status, context, device);
 }
 
@@ -62,11 +72,14 @@ static bool is_active(int device) {
     return active;
 }
 
-static void before_loss(void) {
+static struct ending *before_loss(void *context) {
+    struct ending *ending = ending_begin(context);
     cuda_forget_kernels();
     struct scope scope = scope_enter();
+    cache_before_site_loss();
     pager_before_site_loss();
     scope_leave(scope);
+    return ending;
 }
 
 static void after_loss(int device, void *context, bool may_return) {
@@ -77,16 +90,21 @@ static void after_loss(int device, void *context, bool may_return) {
     survival_after_site_loss(&site);
 }
 
+static void resume(struct ending *ending) {
+    pager_resume();
+    ending_finish(ending);
+}
+
 static int end_primary(int (*real)(int), int device, bool is_reset) {
     void *context = device >= 0 && device < GPU_MAX_DEVICES ? primary[device] : NULL;
     if (!context)
         return real(device);
-    struct turn *turn = turn_for_primary(device);
-    before_loss();
+    struct turn *turn = turn_take(device);
+    struct ending *ending = before_loss(context);
     int status = real(device);
     if (status == GPU_OK && (is_reset || !is_active(device)))
         after_loss(device, context, true);
-    pager_resume();
+    resume(ending);
     turn_end(turn);
     return status;
 }
@@ -97,16 +115,14 @@ ROUTING_HOOK(cuDevicePrimaryCtxReset, (int device), (device), end_primary(real, 
 ROUTING_HOOK(cuDevicePrimaryCtxReset_v2, (int device), (device), end_primary(real, device, true))
 
 static int destroy(int (*real)(void *), void *context) {
-    struct turn *turn = turn_for_context(context);
-    before_loss();
+    struct ending *ending = before_loss(context);
     int status = real(context);
     /* A context that is gone cannot say which device it was on. */
     for (int device = 0; status == GPU_OK && device < GPU_MAX_DEVICES; device++) {
         if (gpus_has_used(&cuda_vendor, device))
             after_loss(device, context, false);
     }
-    pager_resume();
-    turn_end(turn);
+    resume(ending);
     return status;
 }
 

@@ -1,5 +1,6 @@
 /* Choosing and resetting a device, and the waits that can report a failed kernel. */
 #include "shim/base/lock.h"
+#include "shim/gpu/endings.h"
 #include "shim/hooks/hip/hooks.h"
 #include "shim/routing/gpus.h"
 #include "shim/routing/survival.h"
@@ -41,9 +42,11 @@ HIP_HOOK(hipDeviceReset, (void)) {
         return real();
     free_device_blocks(&site);
     survival_before_site_loss(&site);
+    struct ending *ending = ending_begin(NULL);
     int status = real();
     if (status == GPU_OK)
         survival_after_site_loss(&site);
+    ending_finish(ending);
     return status;
 }
 

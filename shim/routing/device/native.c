@@ -2,6 +2,7 @@
 
 #include "shim/base/scope.h"
 #include "shim/base/settings.h"
+#include "shim/gpu/endings.h"
 #include "shim/placements/budget.h"
 #include "shim/placements/cache.h"
 #include "shim/placements/hints.h"
@@ -41,6 +42,8 @@ static void account_native(struct attempt *attempt) {
                               ? registry_new(model)
                               : NULL;
     if (!block) {
+        if (has_lifetime && endings_any())
+            registry_note_foreign(model->range);
         tally_passed(model->wish.source, &model->verdict, attempt->library, model->size);
         return;
     }
