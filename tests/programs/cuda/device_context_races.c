@@ -119,8 +119,8 @@ static void reuse_address(size_t size) {
         EXPECT(count < MAX_CROWD);
         blocks[count] = device_block(size);
     } while (blocks[count++] - freed >= 24 * MIB);
-    while (count > 0)
-        CHECK(cuMemFree_v2(blocks[--count]));
+    for (size_t i = 0; i < count; i++)
+        CHECK(cuMemFree_v2(blocks[i]));
     pthread_join(thread, NULL);
 }
 
