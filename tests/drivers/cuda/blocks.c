@@ -69,7 +69,7 @@ CUresult block_new(struct region model, struct region **block) {
         *open = slab;
     model.slab = slab;
     model.base = slab->base + slab->used;
-    model.bytes = memset(slab->bytes + slab->used, DIRT, model.size);
+    model.bytes = pages_soil(slab->bytes + slab->used, model.size);
     slab->used += round_up(model.size, BLOCK_STEP);
     slab->blocks++;
     *block = region_add(model);
@@ -79,7 +79,7 @@ CUresult block_new(struct region model, struct region **block) {
 void block_drop(struct region *block) {
     struct slab *slab = block->slab, **open = &open_slabs[block->kind][block->device];
     if (--slab->blocks) {
-        memset(block->bytes, DIRT, block->size);
+        pages_soil(block->bytes, block->size);
         if (block->base + round_up(block->size, BLOCK_STEP) == slab->base + slab->used)
             slab->used = block->base - slab->base;
     } else {

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 enum { UNBACKED = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, CLOSE_ON_EXEC = 1 };
+enum { DIRT = 0xa5, MOST_SOILED = 256 << 20 };
 
 static int shared_file = -1;
 
@@ -52,6 +53,10 @@ char *pages_private(size_t size) {
     madvise(memory, size, MADV_DONTFORK);
     madvise(memory, size, MADV_HUGEPAGE);
     return memory;
+}
+
+char *pages_soil(char *bytes, size_t size) {
+    return memset(bytes, DIRT, size < MOST_SOILED ? size : MOST_SOILED);
 }
 
 size_t shared_pages_new(size_t size) {

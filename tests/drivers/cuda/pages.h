@@ -10,6 +10,9 @@ uintptr_t pages_reserve(size_t size, size_t alignment, uintptr_t wish);
 void pages_cover(uintptr_t address, size_t size);
 /* Private memory that a forked child does not get. */
 char *pages_private(size_t size);
+/* Fills the first 256 MiB with 0xa5, so that a huge block costs the host little. Returns `bytes`.
+ */
+char *pages_soil(char *bytes, size_t size);
 
 /* Memory that can be mapped at two addresses, and that a forked child shares. */
 size_t shared_pages_new(size_t size);

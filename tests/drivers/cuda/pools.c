@@ -176,7 +176,7 @@ static void run_block_work(const struct work *work) {
         pool_take_back(block);
     } else if (block) {
         block->dormant = false;
-        memset(block->bytes, DIRT, block->size);
+        pages_soil(block->bytes, block->size);
     }
     driver_unlock();
 }

@@ -8,7 +8,7 @@
 
 #include "tests/drivers/cuda/driver_types.h"
 
-enum { MAX_DEVICES = 8, GRANULE = 2 << 20, DIRT = 0xa5 };
+enum { MAX_DEVICES = 8, GRANULE = 2 << 20 };
 
 extern const int driver_version;
 

@@ -99,7 +99,7 @@ CUresult do_cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
     } else {
         memory->bytes = pages_private(size);
     }
-    memset(memory->bytes, DIRT, size);
+    pages_soil(memory->bytes, size);
     *tally_of(memory) += size;
     return GIVE(handle, (uintptr_t)memory);
 }
