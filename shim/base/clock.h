@@ -23,8 +23,7 @@ static inline void clock_pause(uint64_t waited) {
         sched_yield();
 }
 
-/* One turn of a wait for another thread. False after 10 s: that thread may be waiting for this one.
- */
+/* One turn of a wait for another thread. False after 10 s, as that thread may be waiting too. */
 static inline bool clock_wait_on(uint64_t start) {
     uint64_t waited = clock_nanoseconds() - start;
     clock_pause(waited);

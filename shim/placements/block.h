@@ -75,6 +75,11 @@ static inline bool block_is_in(const struct block *block, const struct block_que
     return block->link.list == &queue->list;
 }
 
+/* Freed but in no queue: the thread that is releasing or reusing it owns the record. */
+static inline bool block_is_in_hand(const struct block *block) {
+    return block->freed && !block->link.list;
+}
+
 static inline void block_leave_queue(struct block *block) {
     if (block->link.list)
         CONTAINER(block->link.list, struct block_queue, list)->bytes -= block->queued_bytes;

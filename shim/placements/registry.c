@@ -78,7 +78,7 @@ void registry_count_freed(struct block *block) {
 static void drop_stale_blocks(struct range fresh) {
     struct block *stale;
     while ((stale = block_of_range(ranges_overlap(&blocks, fresh.base, fresh.size)))) {
-        bool is_with_another_thread = stale->being_pinned || (stale->freed && !stale->link.list);
+        bool is_with_another_thread = stale->being_pinned || block_is_in_hand(stale);
         unlist(stale);
         if (is_with_another_thread)
             continue;

@@ -188,8 +188,7 @@ static struct block *claim_lost(const struct gpu_site *site, struct block *posit
     lock(LOCK_REGISTRY);
     struct block *block = registry_next(position->range.size ? position : NULL);
     for (; block; block = registry_next(block)) {
-        bool is_with_another_thread = block->freed && !block->link.list;
-        if (is_with_another_thread || (block_is_heap(block) && !block->freed))
+        if (block_is_in_hand(block) || (block_is_heap(block) && !block->freed))
             continue;
         if (gpu_same_site(&block->site, site)) {
             block->mark = NULL;

@@ -88,8 +88,7 @@ static int create_context(int device, void **context) {
     /* No kernel runs here, and their stacks are half of what a context takes. */
     cuda.cuCtxSetLimit(CUDA_LIMIT_STACK_SIZE, 0);
     status = pop_context();
-    /* Waiting for the handle is no way out here: the ending thread needs locks that this one holds.
-     */
+    /* It cannot wait for the handle: the ending thread needs locks that this one holds. */
     if (status == GPU_OK && ending_is_under_way(*context)) {
         void *mistakable = *context;
         status = create_context(device, context);

@@ -4,7 +4,7 @@
 
 struct turn;
 
-/* NULL after a bounded wait, as the holder may be waiting for a kernel that this thread releases.
- */
+/* NULL if this thread has the turn already, or after a bounded wait: the holder may be waiting for
+ * a kernel that this thread releases. */
 struct turn *turn_take(int device);
 void turn_end(struct turn *turn);

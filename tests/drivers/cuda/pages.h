@@ -10,8 +10,7 @@ uintptr_t pages_reserve(size_t size, size_t alignment, uintptr_t wish);
 void pages_cover(uintptr_t address, size_t size);
 /* Private memory that a forked child does not get. */
 char *pages_private(size_t size);
-/* Fills the first 256 MiB with 0xa5, so that a huge block costs the host little. Returns `bytes`.
- */
+/* Returns `bytes`, with 0xa5 in the first 256 MiB only, so that a huge block costs little. */
 char *pages_soil(char *bytes, size_t size);
 
 /* Memory that can be mapped at two addresses, and that a forked child shares. */
