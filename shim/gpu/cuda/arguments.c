@@ -51,14 +51,13 @@ static struct cuda_layout *slot_for(const void *function, uint32_t current) {
     if (!layouts && !(layouts = pages_map(SETS * sizeof *layouts)))
         return &only_slot;
     uint64_t hash = hash_word((uintptr_t)function);
-    struct cuda_layout *set = layouts[hash % SETS], *spare = &set[hash / SETS % WAYS];
+    struct cuda_layout *set = layouts[hash % SETS];
     for (size_t way = 0; way < WAYS; way++) {
-        if (set[way].generation != current)
-            spare = &set[way];
-        else if (set[way].function == function)
+        /* A set fills in order, and is freed as a whole. */
+        if (set[way].generation != current || set[way].function == function)
             return &set[way];
     }
-    return spare;
+    return &set[hash / SETS % WAYS];
 }
 
 bool cuda_layout_of(void *function, struct cuda_layout *layout) {

@@ -31,11 +31,22 @@ static int pop_context(void) {
     return cuda.cuCtxPopCurrent_v2(&popped) == GPU_OK ? GPU_OK : cuda.cuCtxPopCurrent_v2(&popped);
 }
 
+static bool is_default_stream(const void *stream) {
+    return (uintptr_t)stream <= (uintptr_t)GPU_PER_THREAD_STREAM;
+}
+
+void *cuda_context_of(void *stream) {
+    void *context = NULL;
+    int status = is_default_stream(stream) ? cuda.cuCtxGetCurrent(&context)
+                                           : cuda.cuStreamGetCtx(stream, &context);
+    return status == GPU_OK ? context : NULL;
+}
+
 static int locate(void *stream, struct gpu_site *site) {
     void *current = NULL;
     int status = cuda.cuCtxGetCurrent(&current);
     *site = (struct gpu_site){.vendor = &cuda_vendor, .context = current};
-    if (status == GPU_OK && (uintptr_t)stream > (uintptr_t)GPU_PER_THREAD_STREAM)
+    if (status == GPU_OK && !is_default_stream(stream))
         status = cuda.cuStreamGetCtx(stream, &site->context);
     if (status != GPU_OK || !site->context)
         return status != GPU_OK ? status : CUDA_INVALID_CONTEXT;

@@ -15,7 +15,7 @@ struct array {
     struct array *next_named;
 };
 
-enum { FORECAST_KEYS = 2 };
+enum { FORECAST_CONTEXTS = 2 };
 
 /* The part of an array that moves as one. */
 struct chunk {
@@ -28,8 +28,9 @@ struct chunk {
     struct chunk *next_named;
 
     uint64_t last_use, next_use, last_gap;
-    uint64_t keys[FORECAST_KEYS];
+    uint64_t contexts[FORECAST_CONTEXTS]; /* of its last use */
     unsigned next_kernel;
+    bool is_well_known; /* the most telling context gave next_use */
 
     /* The lowest address that a kernel has named in it, which is where a tensor may begin. */
     uintptr_t start;

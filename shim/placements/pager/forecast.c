@@ -1,19 +1,21 @@
 #include "shim/placements/pager/forecast.h"
 
+#include <string.h>
+
 #include "shim/base/hash.h"
 #include "shim/base/pages.h"
 
 enum { MAX_GAP = (1 << (32 - FORECAST_KERNEL_BITS)) - 1, LEAST_FIRST_GAP = 256 };
+/* A signature is shifted out of the history after six works. */
+enum { HISTORY_SHIFT = 11 };
 
 void forecast_begin(struct forecast *forecast, uint64_t signature) {
-    uint64_t history = signature;
-    for (size_t i = FORECAST_DEPTH - 1; i > 0; i--) {
-        forecast->recent[i] = forecast->recent[i - 1];
-        history = hash_word(history + forecast->recent[i]);
-    }
-    forecast->recent[0] = signature;
-    forecast->contexts[0] = history;
+    forecast->contexts[0] = forecast->contexts[0] << HISTORY_SHIFT ^ signature;
     forecast->contexts[1] = signature;
+}
+
+static uint64_t key_of(const struct chunk *chunk, size_t context) {
+    return hash_word(chunk->contexts[context] + chunk->range.base);
 }
 
 static uint32_t tag_of(uint64_t key) {
@@ -30,23 +32,39 @@ static struct lesson *find(struct forecast *forecast, uint64_t key, uint64_t now
     return &set[now % FORECAST_WAYS];
 }
 
-void forecast_use(struct forecast *forecast, struct chunk *chunk, uint64_t now, unsigned kernel) {
-    if (chunk->keys[0]) {
-        chunk->last_gap = LESSER(now - chunk->last_use, MAX_GAP);
-        for (size_t i = 0; i < FORECAST_KEYS; i++)
-            *find(forecast, chunk->keys[i], now) =
-                (struct lesson){tag_of(chunk->keys[i]), chunk->last_gap, kernel};
+static void learn(struct forecast *forecast, const struct chunk *chunk, uint64_t now,
+                  unsigned kernel) {
+    for (size_t i = 0; i < FORECAST_CONTEXTS; i++) {
+        uint64_t key = key_of(chunk, i);
+        *find(forecast, key, now) = (struct lesson){tag_of(key), chunk->last_gap, kernel};
     }
-    chunk->last_use = now;
-    /* One use may be part of a long loop, where what was used last is needed last. */
-    chunk->next_use = now + (chunk->last_gap ?: 4 * now + LEAST_FIRST_GAP);
-    chunk->next_kernel = kernel;
-    for (size_t i = FORECAST_KEYS; i-- > 0;) {
-        chunk->keys[i] = hash_word(forecast->contexts[i] + chunk->range.base);
-        const struct lesson *lesson = find(forecast, chunk->keys[i], now);
-        if (lesson->tag == tag_of(chunk->keys[i])) {
-            chunk->next_use = now + lesson->gap;
-            chunk->next_kernel = lesson->kernel;
+}
+
+/* The lesson of the most telling context that has one, or NULL. */
+static const struct lesson *recall(struct forecast *forecast, struct chunk *chunk, uint64_t now) {
+    for (size_t i = 0; i < FORECAST_CONTEXTS; i++) {
+        uint64_t key = key_of(chunk, i);
+        const struct lesson *lesson = find(forecast, key, now);
+        if (lesson->tag == tag_of(key)) {
+            chunk->is_well_known = i == 0;
+            return lesson;
         }
     }
+    chunk->is_well_known = false;
+    return NULL;
+}
+
+void forecast_use(struct forecast *forecast, struct chunk *chunk, uint64_t now, unsigned kernel) {
+    if (chunk->contexts[0]) {
+        chunk->last_gap = LESSER(now - chunk->last_use, MAX_GAP);
+        /* A settled loop has nothing to teach, and each lesson written is a cache miss. */
+        if (!chunk->is_well_known || chunk->next_use != now || chunk->next_kernel != kernel)
+            learn(forecast, chunk, now, kernel);
+    }
+    chunk->last_use = now;
+    memcpy(chunk->contexts, forecast->contexts, sizeof chunk->contexts);
+    const struct lesson *lesson = recall(forecast, chunk, now);
+    /* One use may be part of a long loop, where what was used last is needed last. */
+    chunk->next_use = now + (lesson ? lesson->gap : chunk->last_gap ?: 4 * now + LEAST_FIRST_GAP);
+    chunk->next_kernel = lesson ? lesson->kernel : kernel;
 }

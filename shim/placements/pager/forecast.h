@@ -3,11 +3,10 @@
 
 #include "shim/placements/pager/chunk.h"
 
-enum { FORECAST_SETS = 1 << 15, FORECAST_WAYS = 8, FORECAST_DEPTH = 6, FORECAST_KERNEL_BITS = 12 };
+enum { FORECAST_SETS = 1 << 15, FORECAST_WAYS = 8, FORECAST_KERNEL_BITS = 12 };
 
 struct forecast {
-    uint64_t recent[FORECAST_DEPTH];
-    uint64_t contexts[FORECAST_KEYS]; /* the most telling first */
+    uint64_t contexts[FORECAST_CONTEXTS]; /* the most telling first */
     struct lesson {
         uint32_t tag;
         uint32_t gap : 32 - FORECAST_KERNEL_BITS, kernel : FORECAST_KERNEL_BITS;

@@ -62,8 +62,14 @@ static void forget_work(struct planner *planner) {
     planner->named_arrays = NULL;
 }
 
+static struct chunk **shortcut_to(struct planner *planner, uintptr_t address) {
+    return &planner->shortcuts[address / SMALLEST_CHUNK % PLANNER_SHORTCUTS];
+}
+
 void planner_remove(struct planner *planner, struct chunk *chunk) {
     forget_work(planner);
+    for (size_t at = 0; at < chunk->range.size + SMALLEST_CHUNK; at += SMALLEST_CHUNK)
+        *shortcut_to(planner, chunk->range.base + at) = NULL;
     if (chunk->on_device)
         planner->device_bytes -= chunk->range.size;
     planner->total_bytes -= chunk->range.size;
@@ -74,6 +80,13 @@ void planner_remove(struct planner *planner, struct chunk *chunk) {
 struct chunk *planner_find(const struct planner *planner, uintptr_t address) {
     struct range *range = ranges_find(&planner->chunks, address);
     return range ? CONTAINER(range, struct chunk, range) : NULL;
+}
+
+static struct chunk *find_again(struct planner *planner, uintptr_t address) {
+    struct chunk **shortcut = shortcut_to(planner, address);
+    if (!*shortcut || address - (*shortcut)->range.base >= (*shortcut)->range.size)
+        *shortcut = planner_find(planner, address);
+    return *shortcut;
 }
 
 /* An arena holds many tensors, and a kernel is not told where its own end. */
@@ -149,7 +162,7 @@ static void name_from(struct planner *planner, struct naming *naming, struct chu
 static uint64_t name_all(struct planner *planner, const struct use *use) {
     struct naming naming = {&planner->named, (uintptr_t)use->kernel, use->kernel != NULL};
     for (size_t i = 0; i < use->count; i++) {
-        struct chunk *chunk = planner_find(planner, use->addresses[i]);
+        struct chunk *chunk = find_again(planner, use->addresses[i]);
         if (!chunk)
             continue;
         if (use->kernel)

@@ -4,6 +4,8 @@
 #include "shim/placements/pager/costs.h"
 #include "shim/placements/pager/use.h"
 
+enum { PLANNER_SHORTCUTS = 4096 };
+
 struct planner {
     uint64_t budget; /* for chunks on the device */
     size_t chunk_size;
@@ -18,6 +20,9 @@ struct planner {
     struct list wanted;
     struct chunk *named;
     struct array *named_arrays;
+
+    /* By address, so that a launch seldom searches `chunks`. */
+    struct chunk *shortcuts[PLANNER_SHORTCUTS];
 
     struct costs costs;
     struct forecast forecast;

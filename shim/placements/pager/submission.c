@@ -105,14 +105,27 @@ static bool follow(struct submission *submission, struct pager *pager, const str
     return true;
 }
 
+/* Most work runs in a pager's home, whose device is known. An ending context's handle may already
+ * be another's. */
+static bool locate(void *stream, const void *context, struct gpu_site *site) {
+    for (struct pager *pager = first_pager; pager && state_site_losses == 0; pager = pager->next) {
+        if (pager->home.context == context) {
+            *site = pager->home;
+            return true;
+        }
+    }
+    return cuda_vendor.locate(stream, site) == GPU_OK;
+}
+
 void submission_begin(struct submission *submission, void *stream, const struct use *use,
                       bool is_opaque) {
     submission->stream = stream;
     /* Captured work does not run now, and its graph's launch comes by here. */
     bool runs_now = !captures_any() || !cuda_vendor.is_capturing(stream);
+    void *context = runs_now ? cuda_context_of(stream) : NULL;
     struct gpu_site site;
-    bool is_located = runs_now && cuda_vendor.locate(stream, &site) == GPU_OK;
     lock(LOCK_PAGER);
+    bool is_located = context && locate(stream, context, &site);
     for (struct pager *pager = first_pager; pager; pager = pager->next) {
         bool is_own = is_located && site.device == pager->home.device;
         if (!runs_now) {

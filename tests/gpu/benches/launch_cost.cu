@@ -6,6 +6,7 @@
 
 #include <cuda.h>
 #include <dlfcn.h>
+#include <vector>
 
 /* A round is too short to fill the launch queue, which would make the GPU set the pace. */
 constexpr int ROUNDS = 600, LAUNCHES = 200, BLOCK_COUNT = 16;
@@ -51,6 +52,11 @@ static double time_round(Launch launch, CUfunction kernel, CUstream stream, uint
     return seconds;
 }
 
+static double median(std::vector<double> &values) {
+    std::sort(values.begin(), values.end());
+    return values[values.size() / 2];
+}
+
 int main(int argc, char **argv) {
     REQUIRE(argc == 2);
     uint32_t *blocks[BLOCK_COUNT];
@@ -67,10 +73,15 @@ int main(int argc, char **argv) {
     void *entries[] = {unhooked(driver, "cuLaunchKernel"), dlsym(driver, "cuLaunchKernel")};
     REQUIRE(lies_in(entries[0], "libcuda") && lies_in(entries[1], "libmmshim"));
 
-    double best[] = {1, 1};
-    for (int round = 0; round < 2 * ROUNDS; round++) {
-        auto launch = reinterpret_cast<Launch>(entries[round % 2]);
-        best[round % 2] = std::min(best[round % 2], time_round(launch, kernel, stream, blocks));
+    /* A shared host changes speed between rounds, so only neighbours are compared. */
+    std::vector<double> plain, added;
+    for (int round = 0; round < ROUNDS; round++) {
+        double seconds[2];
+        for (int side : {round % 2, 1 - round % 2})
+            seconds[side] =
+                time_round(reinterpret_cast<Launch>(entries[side]), kernel, stream, blocks);
+        plain.push_back(seconds[0]);
+        added.push_back(seconds[1] - seconds[0]);
     }
-    printf("driver %f\nhooked %f\n", best[0] * 1e6, best[1] * 1e6);
+    printf("driver %f\nadded %f\n", median(plain) * 1e6, median(added) * 1e6);
 }

@@ -48,9 +48,9 @@ def launch(table, name):
         raise BenchError("the job is on the wrong side of its budget")
     if moved := run.report()["paging"]["bytes_out"]:
         raise BenchError(f"{moved} bytes were paged out")
-    hooked, driver = run.figure("hooked"), run.figure("driver")
-    target = at_most(hooked - driver, 0.3, "us more")
-    table.add(name, **beside(hooked, driver, "us"), **target, note=f"adds {hooked - driver:.3f} us")
+    driver, added = run.figure("driver"), run.figure("added")
+    target = at_most(added, 0.3, "us more")
+    table.add(name, **beside(driver + added, driver, "us"), **target, note=f"adds {added:.3f} us")
 
 
 def main():
