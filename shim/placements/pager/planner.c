@@ -6,7 +6,7 @@
 #define SMALLEST_CHUNK (2 * MIB)
 #define LARGEST_CHUNK (32 * MIB)
 
-enum { CHUNKS_IN_SMALL_BUDGET = 16, START_LIFETIME = 4096 };
+enum { CHUNKS_IN_SMALL_BUDGET = 16, START_LIFETIME = 4096, SIGNATURE_RADIX = 1000003 };
 /* Tuned with tests/bench/replay.c and `make bench-gpu`. */
 enum { SPARE_CHUNKS = 2, SPARE_CHUNKS_IN_OVERLAP = 3, CHUNKS_IN_BATCH = 4, EARLY_SHARE = 6 };
 
@@ -111,7 +111,7 @@ struct naming {
     bool by_kernel;
 };
 
-static void name_chunk(struct planner *planner, struct naming *naming, struct chunk *chunk) {
+static inline void name_chunk(struct planner *planner, struct naming *naming, struct chunk *chunk) {
     struct array *array = chunk->array;
     array->is_named_by_kernel |= naming->by_kernel;
     if (array->last_named != planner->now) {
@@ -141,11 +141,13 @@ static struct chunk *reached_from(const struct planner *planner, const struct ch
  * array; in an arena, for a generous stretch and then up to the next tensor. */
 static void name_from(struct planner *planner, struct naming *naming, struct chunk *chunk,
                       uintptr_t address, size_t size) {
+    name_chunk(planner, naming, chunk);
+    if (range_end(&chunk->range) == chunk->array->end && !chunk->array->adjoins)
+        return;
     bool is_guess = size == 0 && is_arena(planner, chunk->array);
     size_t least = GREATER(planner->budget / 16, planner->chunk_size);
     size_t most = size ?: is_guess ? planner->budget / 2 : SIZE_MAX;
     for (;;) {
-        name_chunk(planner, naming, chunk);
         size_t covered = range_end(&chunk->range) - address;
         struct chunk *next = covered < most ? reached_from(planner, chunk) : NULL;
         if (!next)
@@ -156,6 +158,7 @@ static void name_from(struct planner *planner, struct naming *naming, struct chu
             return;
         }
         chunk = next;
+        name_chunk(planner, naming, chunk);
     }
 }
 
@@ -167,10 +170,10 @@ static uint64_t name_all(struct planner *planner, const struct use *use) {
             continue;
         if (use->kernel)
             note_start(planner, chunk, use->addresses[i]);
-        naming.signature = hash_word(naming.signature + chunk->range.base);
+        naming.signature = naming.signature * SIGNATURE_RADIX + chunk->range.base;
         name_from(planner, &naming, chunk, use->addresses[i], use->sizes[i]);
     }
-    return naming.signature;
+    return hash_word(naming.signature);
 }
 
 uint64_t planner_named_bytes(const struct planner *planner, bool on_device) {
@@ -287,9 +290,11 @@ bool planner_observe(struct planner *planner, const struct use *use) {
     }
     unsigned kernel = costs_index(&planner->costs, use->kernel);
     forecast_begin(&planner->forecast, signature);
-    for (struct chunk *chunk = planner->named; chunk; chunk = chunk->next_named)
+    uint64_t on_host = 0;
+    for (struct chunk *chunk = planner->named; chunk; chunk = chunk->next_named) {
         forecast_use(&planner->forecast, chunk, planner->now, kernel);
-    uint64_t on_host = planner_named_bytes(planner, false);
+        on_host += chunk->on_device ? 0 : chunk->range.size;
+    }
     if (on_host > 0)
         choose_wanted(planner, kernel, on_host);
     planner->settled_bytes += on_host;
