@@ -2,6 +2,7 @@
 #pragma once
 
 #include "shim/base/list.h"
+#include "shim/base/pages.h"
 #include "shim/base/ranges.h"
 
 /* One allocation. A kernel that names any of it may touch all of it. */
@@ -14,6 +15,11 @@ struct array {
     uint64_t last_named, named_before;
     struct array *next_named;
 };
+
+/* For a set of the sizes that chunks have. */
+static inline uint64_t size_bit(size_t size) {
+    return 1ULL << size / MIB % 64;
+}
 
 enum { FORECAST_CONTEXTS = 2 };
 

@@ -3,6 +3,7 @@
 #include "shim/base/pages.h"
 #include "shim/base/slab.h"
 #include "shim/placements/budget.h"
+#include "shim/placements/pager/chunk.h"
 
 static struct slab records = SLAB_OF(struct frame);
 
@@ -47,6 +48,13 @@ void frames_trim(struct frames *frames, bool on_device, uint64_t kept_bytes) {
 void frames_give(struct frames *frames, struct frame *frame) {
     list_append(&frames->spares[frame->on_device].list, &frame->link);
     frames->spares[frame->on_device].bytes += frame->size;
+}
+
+uint64_t frames_spare_sizes(const struct frames *frames, bool on_device) {
+    uint64_t sizes = 0;
+    for (struct link *link = frames->spares[on_device].list.first; link; link = link->next)
+        sizes |= size_bit(frame_of(link)->size);
+    return sizes;
 }
 
 static int create_on_host(struct frames *frames, struct frame *frame) {

@@ -37,6 +37,8 @@ int frames_take(struct frames *frames, bool on_device, size_t size, uint64_t bud
                 struct frame **frame);
 void frames_give(struct frames *frames, struct frame *frame);
 void frames_trim(struct frames *frames, bool on_device, uint64_t kept_bytes);
+/* As size_bit gives them. */
+uint64_t frames_spare_sizes(const struct frames *frames, bool on_device);
 
 static inline uint64_t frames_in_use_on_device(const struct frames *frames) {
     return frames->device_bytes - frames->spares[true].bytes;

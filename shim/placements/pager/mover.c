@@ -48,12 +48,24 @@ static int prepare(struct pager *pager, struct lane *lane, struct move *move) {
     return status ?: frames_open_alias(&pager->frames, move->source) ?: frames_open_alias(&pager->frames, move->target);
 }
 
+/* Making a device frame would wait for a copy out as well, and cost more. */
+static bool is_frame_coming(const struct pager *pager, size_t size) {
+    const struct lane *lane = &pager->lanes[false];
+    for (unsigned i = 0; i < lane->count; i++) {
+        const struct move *move = &lane->moves[(lane->first + i) % LANE_LENGTH];
+        if (move->page && move->source->size == size)
+            return !(frames_spare_sizes(&pager->frames, true) & size_bit(size));
+    }
+    return false;
+}
+
 int mover_start(struct pager *pager, struct page *page) {
     bool inward = !page->frame->on_device;
     struct lane *lane = &pager->lanes[inward];
     size_t size = page->frame->size;
     if (page->move || lane->count == LANE_LENGTH ||
-        (inward && frames_in_use_on_device(&pager->frames) + size > pager->limit))
+        (inward && (frames_in_use_on_device(&pager->frames) + size > pager->limit ||
+                    is_frame_coming(pager, size))))
         return GPU_NOT_READY;
     struct move *move = &lane->moves[(lane->first + lane->count) % LANE_LENGTH];
     *move = (struct move){.source = page->frame, .event = move->event};
@@ -134,10 +146,18 @@ bool mover_poll(struct pager *pager) {
     return poll_lane(pager, &pager->lanes[true]) || has_ended;
 }
 
+static struct page *landed_page(struct link *link) {
+    return CONTAINER(link, struct page, landed);
+}
+
+/* The driver ends no mapping until the copy out that is under way has ended. Mapping host memory
+ * takes that long anyway; mapping device memory takes a twentieth of it. */
 bool mover_map_landed(struct pager *pager) {
     struct link *link = pager->landed.first;
+    while (link && mover_is_sending_out(pager) && landed_page(link)->frame->on_device)
+        link = link->next;
     if (link)
-        map_or_tell(CONTAINER(link, struct page, landed));
+        map_or_tell(landed_page(link));
     return link != NULL;
 }
 
@@ -180,8 +200,8 @@ static void settle_moves(struct pager *pager, bool spares_named) {
                 settle_page(pager, page, &since);
         }
     }
-    while (mover_map_landed(pager)) {
-    }
+    while (pager->landed.first)
+        map_or_tell(landed_page(pager->landed.first));
 }
 
 void mover_settle_unnamed(struct pager *pager) {

@@ -14,9 +14,13 @@ int mover_start(struct pager *pager, struct page *page);
 
 /* Ends the moves whose copies have ended. True if there were any. */
 bool mover_poll(struct pager *pager);
-/* Maps one page whose move has ended. That is slow, so the next copies are best started first. */
+/* Maps one page whose move has ended, unless that is better done later. */
 bool mover_map_landed(struct pager *pager);
 bool mover_is_busy(const struct pager *pager);
+
+static inline bool mover_is_sending_out(const struct pager *pager) {
+    return pager->lanes[false].count > 0;
+}
 
 /* Leaves the page where it was, and unmapped. */
 void mover_call_off(struct pager *pager, struct page *page);

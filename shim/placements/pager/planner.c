@@ -196,14 +196,16 @@ bool planner_lacks_room(const struct planner *planner, size_t size) {
     return planner->device_bytes + size + spare_room(planner) > planner->budget;
 }
 
-/* A chunk that will be used in place need not come back, so it counts as further off. So does one
- * of the incoming size, whose frame can be used again. */
-static uint64_t eviction_worth(const struct planner *planner, const struct chunk *chunk,
-                               const struct chunk *incoming) {
+/* How long a chunk could stay out, less a penalty for each frame that would have to be made: one
+ * on the host for itself, which takes as long as a dozen moves, or one for `incoming`. */
+static uint64_t absence(const struct planner *planner, const struct chunk *chunk,
+                        const struct chunk *incoming) {
     uint64_t distance = forecast_distance(chunk, planner->now);
-    if (incoming && incoming->range.size == chunk->range.size)
-        distance += distance / 16;
-    return costs_is_cheap(&planner->costs, chunk->next_kernel) ? distance + distance / 2 : distance;
+    if (!(planner->spare_sizes & size_bit(chunk->range.size)))
+        distance -= distance / 4;
+    if (incoming && incoming->range.size != chunk->range.size)
+        distance -= distance / 8;
+    return distance;
 }
 
 struct chunk *planner_victim(const struct planner *planner, const struct chunk *incoming,
@@ -218,11 +220,13 @@ struct chunk *planner_victim(const struct planner *planner, const struct chunk *
         is_ahead ? EARLY_SHARE * (forecast_distance(incoming, planner->now) + backlog) : 0;
     EACH_CHUNK(chunk, planner->on_device) {
         const struct array *array = chunk->array;
+        uint64_t distance = absence(planner, chunk, incoming);
         if (array->is_fixed || chunk->is_moving ||
-            (incoming && chunk->named_time == planner->now) ||
-            forecast_distance(chunk, planner->now) < least_distance)
+            (incoming && chunk->named_time == planner->now) || distance < least_distance)
             continue;
-        uint64_t worth = eviction_worth(planner, chunk, incoming) + 1;
+        /* A chunk that will be used in place need not come back, so it counts as further off. */
+        uint64_t worth =
+            1 + distance + (costs_is_cheap(&planner->costs, chunk->next_kernel) ? distance / 2 : 0);
         if (array->last_named > finished) {
             best_unfinished = array->last_named < planner->now ? GREATER(best_unfinished, worth)
                                                                : best_unfinished;

@@ -13,6 +13,7 @@ struct planner {
     uint64_t now, total_bytes, device_bytes;
     uint64_t bytes_in;      /* that have ever been sent to the device */
     uint64_t settled_bytes; /* used in place since a chunk last went out */
+    uint64_t spare_sizes;   /* of the host frames that are ready, as size_bit gives them */
     struct ranges chunks;
     struct list on_device, on_host;
 

@@ -35,13 +35,19 @@ static enum step start_if_allowed(struct pager *pager, struct chunk *chunk, uint
                : STEP_IMPOSSIBLE;
 }
 
+static struct chunk *victim_for(struct pager *pager, const struct chunk *incoming,
+                                uint64_t finished, bool *will_come) {
+    pager->planner.spare_sizes = frames_spare_sizes(&pager->frames, false);
+    return planner_victim(&pager->planner, incoming, finished, will_come);
+}
+
 /* Starts one move that brings `incoming` nearer. Work up to the time `finished` has ended. */
 static enum step step_towards(struct pager *pager, struct chunk *incoming, uint64_t finished) {
     struct planner *planner = &pager->planner;
     const struct array *array = incoming->array;
     if (planner_lacks_room(planner, incoming->range.size)) {
         bool will_come;
-        struct chunk *victim = planner_victim(planner, incoming, finished, &will_come);
+        struct chunk *victim = victim_for(pager, incoming, finished, &will_come);
         if (victim)
             return start_if_allowed(pager, victim, finished);
         return will_come ? STEP_WAITS_FOR_WORK : STEP_IMPOSSIBLE;
@@ -106,14 +112,24 @@ static bool await_change(struct pager *pager, uint64_t *since) {
     return true;
 }
 
+/* Copies out go one at a time, and what has come in is mapped between them. A mapping beside one
+ * would keep the program from launching until the device had run dry. */
+static bool step_ahead(struct pager *pager, struct chunk *chunk) {
+    if (planner_lacks_room(&pager->planner, chunk->range.size)) {
+        if (mover_is_sending_out(pager))
+            return false;
+        while (mover_map_landed(pager)) {
+        }
+    }
+    return pager->lanes[true].count < MOVES_AHEAD &&
+           step_towards(pager, chunk, pager->progress.finished) == STEP_TAKEN;
+}
+
 static void fetch_ahead(struct pager *pager) {
     uint64_t since = clock_nanoseconds();
     for (struct chunk *chunk;
          !pager->progress.is_lost && (chunk = planner_ahead(&pager->planner));) {
-        bool has_room =
-            pager->lanes[true].count < MOVES_AHEAD && pager->lanes[false].count < MOVES_AHEAD;
-        if ((!has_room || step_towards(pager, chunk, pager->progress.finished) != STEP_TAKEN) &&
-            !await_change(pager, &since))
+        if (!step_ahead(pager, chunk) && !await_change(pager, &since))
             return;
     }
 }
@@ -183,7 +199,7 @@ bool pump_down(struct pager *pager) {
         bool will_come;
         struct chunk *victim;
         while (planner->device_bytes > planner->budget &&
-               (victim = planner_victim(planner, NULL, PLANNER_ALL_FINISHED, &will_come))) {
+               (victim = victim_for(pager, NULL, PLANNER_ALL_FINISHED, &will_come))) {
             if (pager->lanes[false].count == LANE_LENGTH)
                 mover_settle_all(pager);
             if (start(pager, victim) != STEP_TAKEN)
