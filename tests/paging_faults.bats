@@ -27,6 +27,14 @@ setup() {
     for_every_call '' 999 ends_clean paging_faults peer
 }
 
+@test "when no move can be seen to end, none is waited for, and one message says so" {
+    for mode in safe overlap; do
+        gives '' MMSHIM_PAGING=$mode MMSHIM_LOG=warn SIM_FAIL_FROM=libmmshim SIM_FAIL_CODE=999 \
+            SIM_FAIL_CALL=cuEventRecord SIM_FAIL_AT=20+ MMSHIM_VRAM_LIMIT=16M paging_sweeps
+        said_once 'does not say when a move has ended (error 999)'
+    done
+}
+
 @test "a driver that fails for good" {
     for_every_call + 999 ends_somehow MMSHIM_PAGING=overlap paging_faults plain_and_pooled
 }

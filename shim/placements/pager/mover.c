@@ -32,9 +32,14 @@ int mover_unmap(struct page *page) {
     return status;
 }
 
+/* The program will hear of these two from its own calls. */
+static bool is_worth_telling(int status) {
+    return status != GPU_OK && status != GPU_ILLEGAL_ADDRESS && status != GPU_SHUT_DOWN;
+}
+
 static void map_or_tell(struct page *page) {
     int status = mover_map(page);
-    if (status != GPU_OK && status != GPU_ILLEGAL_ADDRESS && status != GPU_SHUT_DOWN)
+    if (is_worth_telling(status))
         log_warn_once("the driver will not map a paged block again (error %d): its contents are "
                       "kept, but the GPU cannot reach them until it does",
                       status);
@@ -63,6 +68,15 @@ int mover_start(struct pager *pager, struct page *page) {
     bool inward = !page->frame->on_device;
     struct lane *lane = &pager->lanes[inward];
     size_t size = page->frame->size;
+    if (lane->failure != GPU_OK)
+        mover_poll(pager);
+    if (lane->failure != GPU_OK) {
+        if (is_worth_telling(lane->failure))
+            log_warn_once("the driver does not say when a move has ended (error %d), so paged "
+                          "blocks are used where they are",
+                          lane->failure);
+        return lane->failure;
+    }
     if (page->move || lane->count == LANE_LENGTH ||
         (inward && (frames_in_use_on_device(&pager->frames) + size > pager->limit ||
                     is_frame_coming(pager, size))))
@@ -126,12 +140,13 @@ static bool poll_lane(struct pager *pager, struct lane *lane) {
     if (lane->count == 0)
         return false;
     struct move *move = &lane->moves[lane->first];
-    if (!move->is_recorded)
-        move->is_recorded = cuda.cuEventRecord(move->event, lane->stream) == GPU_OK;
-    int status = move->is_recorded ? cuda.cuEventQuery(move->event) : GPU_INVALID_VALUE;
+    int status = move->is_recorded ? GPU_OK : cuda.cuEventRecord(move->event, lane->stream);
+    move->is_recorded = status == GPU_OK;
+    status = status ?: cuda.cuEventQuery(move->event);
+    lane->failure = status == GPU_NOT_READY ? GPU_OK : status;
     if (status == GPU_OK)
         end_oldest(pager, lane);
-    for (unsigned i = 0; status != GPU_OK && status != GPU_NOT_READY && i < lane->count; i++) {
+    for (unsigned i = 0; lane->failure != GPU_OK && i < lane->count; i++) {
         struct page *page = lane->moves[(lane->first + i) % LANE_LENGTH].page;
         if (page) {
             mover_call_off(pager, page);
@@ -162,7 +177,7 @@ bool mover_map_landed(struct pager *pager) {
 }
 
 bool mover_is_busy(const struct pager *pager) {
-    return pager->lanes[false].count + pager->lanes[true].count > 0;
+    return lane_is_moving(&pager->lanes[false]) || lane_is_moving(&pager->lanes[true]);
 }
 
 /* `since` is 0 at first, and is shared so that stuck copies are waited for only once. */

@@ -1,5 +1,5 @@
 /* Moves a page between device and host, at the same address. It is unmapped from before its copy
- * starts until that has ended, so that a stray access fails and is never lost or stale.
+ * starts at least until that has ended, so that a stray access fails and is never lost or stale.
  * The pager's home is entered for every call. */
 #pragma once
 
@@ -19,7 +19,7 @@ bool mover_map_landed(struct pager *pager);
 bool mover_is_busy(const struct pager *pager);
 
 static inline bool mover_is_sending_out(const struct pager *pager) {
-    return pager->lanes[false].count > 0;
+    return lane_is_moving(&pager->lanes[false]);
 }
 
 /* Leaves the page where it was, and unmapped. */

@@ -30,6 +30,7 @@ enum { LANE_LENGTH = 16 };
 struct lane {
     void *stream;
     unsigned first, count;
+    int failure; /* of the last poll: its copies may never be seen to end */
     struct move {
         struct page *page; /* NULL once called off */
         struct frame *source, *target;
@@ -37,6 +38,10 @@ struct lane {
         bool is_recorded;
     } moves[LANE_LENGTH];
 };
+
+static inline bool lane_is_moving(const struct lane *lane) {
+    return lane->count > 0 && lane->failure == GPU_OK;
+}
 
 struct pager {
     struct pager *next;
