@@ -23,6 +23,27 @@ replay() {
         fail "$output"
 }
 
+record_layers() {
+    gives '' MMSHIM_VRAM_LIMIT=128M MMSHIM_LOG=debug MMSHIM_LOG_FILE=layers paging_layers
+}
+
+@test "a loop with uneven gaps between a block's uses is learnt" {
+    local pauses brought_in in_place
+    record_layers
+    replay 4 <layers
+    read -r pauses brought_in in_place <<<"${lines[4]}"
+    # The last quarter is four sweeps of 24 blocks and 160 MiB. Going by the last gap misses them all.
+    ((pauses < 4 * 24 / 2 && brought_in + in_place < 4 * 160 * 2 / 3)) || fail "$output"
+}
+
+@test "replay brings in what the pager did, to a tenth" {
+    local brought_in
+    record_layers
+    replay 1 <layers
+    read -r _ brought_in _ <<<"${lines[1]}"
+    assert_json report.json "0.9 < r['paging']['bytes_in'] / ($brought_in << 20) < 1.1"
+}
+
 @test "with a budget that holds the loop, nothing moves" {
     replay 1 24 <trace
     assert_status 0

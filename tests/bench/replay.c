@@ -3,7 +3,7 @@
  *     replay PARTS [BUDGET_MIB] <trace
  *
  * For each of so many equal parts of the trace's work, it prints the pauses, the MiB brought in and
- * the MiB used in place. */
+ * the MiB used in place. Moves take no time here, so the pager's own figures differ a little. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -78,6 +78,16 @@ static void add_name(const uint64_t *fields) {
     }
 }
 
+/* A chunk that comes in leaves a spare frame on the host, and one that goes out takes it. */
+static void move(struct chunk *chunk) {
+    static unsigned spare_frames[64];
+    uint64_t bit = size_bit(chunk->range.size);
+    unsigned *spares = &spare_frames[__builtin_ctzll(bit)];
+    *spares = chunk->on_device ? less_or_zero(*spares, 1) : *spares + 1;
+    planner.spare_sizes = *spares > 0 ? planner.spare_sizes | bit : planner.spare_sizes & ~bit;
+    planner_set_side(&planner, chunk, !chunk->on_device);
+}
+
 static void pause_and_fetch(void) {
     uint64_t batch_start = planner.bytes_in;
     for (struct chunk *chunk; (chunk = planner_next_in_batch(&planner, batch_start));) {
@@ -86,7 +96,7 @@ static void pause_and_fetch(void) {
             chunk = planner_victim(&planner, chunk, PLANNER_ALL_FINISHED, &will_come);
         if (!chunk)
             return;
-        planner_set_side(&planner, chunk, !chunk->on_device);
+        move(chunk);
     }
 }
 
