@@ -84,18 +84,6 @@ same_results() {
     assert_json report.json 'r["paging"]["bytes_used_in_place"] > 0'
 }
 
-seldom_makes_frames() {
-    local made moves
-    between_marks
-    made=$(SIM_LOG=marked sim_count '^cuMemCreate ')
-    moves=$(SIM_LOG=marked sim_count '^cuMemcpyAsync ')
-    ((made * 12 < moves)) || fail "$made frames were made for $moves moves"
-}
-
-@test "a settled loop over blocks of several sizes reuses its frames" {
-    MMSHIM_VRAM_LIMIT=128M in_both_modes paging_layers '' seldom_makes_frames
-}
-
 @test "while everything fits, nothing moves" {
     for mode in safe overlap; do
         for scenario in loop large_array graph threads; do

@@ -46,10 +46,20 @@ sweep() {
 @test "a graph's blocks are sent at its first launch, not in its capture" {
     sends '2 3 4' graph
     sim_logged '^cuMemPrefetchAsync_v2 .* stream=legacy' 3
+    sends '2 3 4' graph_per_thread
+    sim_logged '^cuMemPrefetchAsync_v2 .* stream=per-thread' 3
+}
+
+@test "a launch whose arguments cannot be read sends every block not yet sent" {
+    shimmed MMSHIM_PREFETCH=launch prefetch_launches old_launches
+    assert_status 0
+    assert_equal "$(sed -En 's/^cu(MemPrefetch|Launch).*/\1/p' "$SIM_LOG" | xargs)" \
+        "MemPrefetch $(echo {,,,}'MemPrefetch Launch')"
 }
 
 @test "a layout is dropped at unload" {
     sends '2 3 8 4 5 8' unload
+    sends '2 3 8 4 5 8' unload_library
 }
 
 @test "before CUDA 12.4 a launch sends every block not yet sent" {

@@ -68,7 +68,7 @@ static void repeats(void) {
         CHECK(launch(kernel("add_each"), NULL, arguments));
 }
 
-static void graph(void) {
+static CUgraphExec nested_graph(void) {
     CUstream stream = new_stream(0);
     CUgraph child, parent;
     CUgraphNode node;
@@ -84,23 +84,60 @@ static void graph(void) {
     CHECK(cuGraphAddChildGraphNode(&node, parent, NULL, 0, child));
     CHECK(cuGraphInstantiateWithFlags(&exec, parent, 0));
     CHECK(cuGraphDestroy(parent));
+    return exec;
+}
+
+static void graph(void) {
+    CUgraphExec exec = nested_graph();
     CHECK(cuGraphLaunch(exec, NULL));
     CHECK(cuGraphLaunch(exec, NULL));
 }
 
+static void graph_per_thread(void) {
+    CHECK(cuGraphLaunch_ptsz(nested_graph(), NULL));
+}
+
+/* The simulated driver refuses these, but only after the shim has seen them. */
+static void old_launches(void) {
+    CUfunction add = kernel("add_each");
+    next_block(2);
+    cuLaunch(add);
+    next_block(3);
+    cuLaunchGrid(add, 1, 1);
+    next_block(4);
+    cuLaunchGridAsync(add, 1, 1, NULL);
+    next_block(5);
+    cuLaunchCooperativeKernelMultiDevice(NULL, 0, 0);
+}
+
 /* A stale layout would read past the shorter list, or miss the second block of the longer one. */
+static void launch_with_other_layout(CUfunction function, size_t round) {
+    CUdeviceptr from = round % 2 ? device_block(8 * MIB) : 0;
+    next_block(2 + round);
+    CHECK(
+        launch(function, NULL, (void *[]){&packed.block, from ? &from : (void *)8, &packed.words}));
+    CHECK(cuCtxSynchronize());
+}
+
 static void unload(void) {
     for (size_t round = 0; round < 4; round++) {
         CUmodule module;
         CUfunction function;
-        CUdeviceptr from = round % 2 ? device_block(8 * MIB) : 0;
         CHECK(cuModuleLoadData(&module, kernels_ptx));
-        CHECK(cuModuleGetFunction(&function, module, from ? "copy" : "count"));
-        next_block(2 + round);
-        CHECK(launch(function, NULL,
-                     (void *[]){&packed.block, from ? &from : (void *)8, &packed.words}));
-        CHECK(cuCtxSynchronize());
+        CHECK(cuModuleGetFunction(&function, module, round % 2 ? "copy" : "count"));
+        launch_with_other_layout(function, round);
         CHECK(cuModuleUnload(module));
+    }
+}
+
+static void unload_library(void) {
+    for (size_t round = 0; round < 4; round++) {
+        CUlibrary library;
+        CUkernel function;
+        CHECK(cuLibraryLoadData(&library, kernels_ptx, NULL, NULL, 0, NULL, NULL, 0));
+        CHECK(cuLibraryGetKernel(&function, library, round % 2 ? "copy" : "count"));
+        launch_with_other_layout((CUfunction)function, round);
+        CHECK(cuLibraryUnload(library));
     }
 }
 
@@ -133,7 +170,10 @@ int main(int argc, char **argv) {
                                                 SCENARIO(no_parameters),
                                                 SCENARIO(repeats),
                                                 SCENARIO(graph),
+                                                SCENARIO(graph_per_thread),
+                                                SCENARIO(old_launches),
                                                 SCENARIO(unload),
+                                                SCENARIO(unload_library),
                                                 SCENARIO(three_together),
                                                 SCENARIO(sweep_on_filling_card),
                                                 {0}};
