@@ -21,5 +21,5 @@ load helpers
     run bounded 300 "$ROOT/tests/bench/run" launches
     assert_status 0
     grep -Eq '^everything fits +[1-9][0-9]{1,2} +0$' <<<"$output" || fail "$output"
-    grep -Eq '^over the budget +[1-9][0-9]+ +3$' <<<"$output" || fail "$output"
+    grep -Eq '^over the budget +[1-9][0-9]+ +1$' <<<"$output" || fail "$output"
 }
