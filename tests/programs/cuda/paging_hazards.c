@@ -90,26 +90,28 @@ static void second_context(void) {
     crowd_sweep(&crowd, 2, own);
 }
 
-/* Short spins first make the pager impatient, so that this one need not last long. The calls of
- * cuCtxGetId mark its last sweep in the log. */
+static void spin_again(void) {
+    CHECK(cuMemsetD32Async(block, 0, 1, held));
+    CHECK(cuStreamSynchronize(held));
+    CHECK(LAUNCH("spin", held, &block));
+}
+
+/* Short spins first make the pager impatient, so that this one need not last long. It names a paged
+ * block, or `overlap` could move around it without a pause. The calls of cuCtxGetId mark its last
+ * sweep in the log. */
 static void persistent_kernel(void) {
     unsigned long long id;
     lower_flag();
     for (int i = 0; i < 3; i++) {
-        uint32_t *latch = close_latch(held);
-        crowd_sweep(&crowd, 1, own);
-        open_latch(latch);
-        CHECK(cuCtxSynchronize());
-        crowd_sweep(&crowd, 1, own);
+        spin_again();
+        sweep_and_raise_flag();
     }
-    uint32_t *latch = close_latch(held);
+    spin_again();
     crowd_sweep(&crowd, 200, own);
     CHECK(cuCtxGetId(NULL, &id));
     crowd_sweep(&crowd, 1, own);
     CHECK(cuCtxGetId(NULL, &id));
-    open_latch(latch);
-    CHECK(cuCtxSynchronize());
-    crowd_sweep(&crowd, 2, own);
+    sweep_and_raise_flag();
 }
 
 static void ask_about_blocks(void) {
