@@ -33,6 +33,13 @@ moves_in_other_launches() {
     ((moves > 12)) || fail "$moves moves"
 }
 
+# A busy host can stall a simulated kernel, so a few of the 48 launches may pause.
+@test "overlap does not take a slow copy for stalled work, and pause" {
+    gives '' MMSHIM_PAGING=overlap SIM_COPY_LAG=25000 paging_hazards late_copies
+    has_paged
+    assert_json report.json 'r["paging"]["pauses"] < 10'
+}
+
 @test "blocks stay where they are for a kernel that is fast on host memory" {
     gives '' paging_sweeps
     assert_json report.json 'r["paging"]["bytes_in"] > 300 << 20'

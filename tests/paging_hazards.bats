@@ -50,6 +50,27 @@ no_longer_waits() {
     survives persistent_kernel no_longer_waits
 }
 
+# It left blocks on the host, and the marked sweep started no move.
+stopped_moving() {
+    timed_out
+    between_marks
+    SIM_LOG=marked sim_logged '^cuLaunchKernel' 12
+    SIM_LOG=marked sim_logged '^cuMemcpyAsync ' 0
+}
+
+@test "behind a copy that is stuck, no launch starts another and waits for it" {
+    quietly_gives '' MMSHIM_PAGING=overlap SIM_COPY_LAG=600000000 paging_hazards late_copies
+    stopped_moving
+}
+
+@test "beside a spinning kernel that names no paged block, only overlap goes on moving" {
+    quietly_gives '' MMSHIM_PAGING=safe paging_hazards spin_beside_paging
+    stopped_moving
+    quietly_gives '' MMSHIM_PAGING=overlap paging_hazards spin_beside_paging
+    between_marks
+    SIM_LOG=marked sim_logged '^cuMemcpyAsync '
+}
+
 @test "work in another context is waited for, and that context may end" {
     survives second_context has_paged
 }

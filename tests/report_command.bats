@@ -79,7 +79,7 @@ page_parts() {
         "2 requests (2 B) were refused, each because it would pass host_limit. Raise"
     assert_contains "$(advice_after count heap.failed_pins 2)" "2 heap blocks could not be pinned"
     assert_contains "$(advice_after count hints.failed 1)" "1 hint failed"
-    assert_contains "$(advice_after count paging.timeouts 3)" "gave up waiting for an idle GPU 3 times"
+    assert_contains "$(advice_after count paging.timeouts 3)" "gave up waiting for the GPU 3 times"
     assert_contains "$(advice_after count driver.unknown_variants 1)" "Try a newer mmshim"
     assert_contains "$(advice_after threads)" "Routed blocks are short-lived"
     assert_contains "$(MMSHIM_DRY_RUN=on advice_after)" "This was a dry run"

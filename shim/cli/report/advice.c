@@ -148,7 +148,7 @@ static void on_paging(struct notes *notes, const struct batch *batch) {
                   batch->count > 1 ? "up to " : "", worst);
     if (batch->counters[COUNTER_PAGING_TIMEOUTS] > 0)
         notes_add(notes,
-                  "The pager gave up waiting for an idle GPU %s, and left blocks on the host. A "
+                  "The pager gave up waiting for the GPU %s, and left blocks on the host. A "
                   "kernel that never ends has that effect: try `placement = managed`.",
                   counted(batch->counters[COUNTER_PAGING_TIMEOUTS], "time"));
 }

@@ -4,6 +4,9 @@
 #include "shim/base/log.h"
 #include "shim/report/tally.h"
 
+/* A copy takes a millisecond. Only one that is stuck behind the program's work takes this long. */
+#define COPY_PATIENCE (2 * SECOND)
+
 static void note_mapped(struct page *page, bool is_mapped) {
     struct paged *paged = paged_of(page->chunk.array);
     page->is_mapped = is_mapped;
@@ -71,7 +74,7 @@ int mover_start(struct pager *pager, struct page *page) {
     if (lane->failure != GPU_OK)
         mover_poll(pager);
     if (lane->failure != GPU_OK) {
-        if (is_worth_telling(lane->failure))
+        if (lane->failure != GPU_NOT_READY && is_worth_telling(lane->failure))
             log_warn_once("the driver does not say when a move has ended (error %d), so paged "
                           "blocks are used where they are",
                           lane->failure);
@@ -95,7 +98,8 @@ int mover_start(struct pager *pager, struct page *page) {
     }
     move->is_recorded = cuda.cuEventRecord(move->event, lane->stream) == GPU_OK;
     move->source->readers++;
-    lane->count++;
+    if (lane->count++ == 0)
+        lane->since = clock_nanoseconds();
     move->page = page;
     page->move = move;
     page->chunk.is_moving = true;
@@ -121,6 +125,7 @@ static void end_oldest(struct pager *pager, struct lane *lane) {
     struct page *page = move->page;
     lane->first = (lane->first + 1) % LANE_LENGTH;
     lane->count--;
+    lane->since = clock_nanoseconds();
     move->source->readers--;
     frames_give(&pager->frames, page ? move->source : move->target);
     if (!page)
@@ -143,7 +148,11 @@ static bool poll_lane(struct pager *pager, struct lane *lane) {
     int status = move->is_recorded ? GPU_OK : cuda.cuEventRecord(move->event, lane->stream);
     move->is_recorded = status == GPU_OK;
     status = status ?: cuda.cuEventQuery(move->event);
-    lane->failure = status == GPU_NOT_READY ? GPU_OK : status;
+    bool is_under_way =
+        status == GPU_NOT_READY && clock_nanoseconds() - lane->since < COPY_PATIENCE;
+    if (status == GPU_NOT_READY && !is_under_way && lane->failure == GPU_OK)
+        tally_count(COUNTER_PAGING_TIMEOUTS, 1);
+    lane->failure = is_under_way ? GPU_OK : status;
     if (status == GPU_OK)
         end_oldest(pager, lane);
     for (unsigned i = 0; lane->failure != GPU_OK && i < lane->count; i++) {
@@ -180,23 +189,18 @@ bool mover_is_busy(const struct pager *pager) {
     return lane_is_moving(&pager->lanes[false]) || lane_is_moving(&pager->lanes[true]);
 }
 
-/* `since` is 0 at first, and is shared so that stuck copies are waited for only once. */
-static void settle_page(struct pager *pager, struct page *page, uint64_t *since) {
+static void settle_page(struct pager *pager, struct page *page) {
     while (page->move) {
-        if (mover_poll(pager) || mover_map_landed(pager) || *since == 0)
-            *since = clock_nanoseconds();
-        else if (clock_nanoseconds() - *since > COPY_PATIENCE)
-            mover_call_off(pager, page);
-        else
-            clock_pause(clock_nanoseconds() - *since);
+        const struct lane *lane = &pager->lanes[page->move->target->on_device];
+        if (!mover_poll(pager) && !mover_map_landed(pager))
+            clock_pause(clock_nanoseconds() - lane->since);
     }
     map_or_tell(page);
 }
 
 void mover_settle(struct paged *paged) {
-    uint64_t since = 0;
     for (struct page *page = paged->pages; page && paged->unmapped > 0; page = page->next)
-        settle_page(paged->pager, page, &since);
+        settle_page(paged->pager, page);
     while (mover_map_landed(paged->pager)) {
     }
 }
@@ -207,12 +211,11 @@ void mover_fix(struct paged *paged) {
 }
 
 static void settle_moves(struct pager *pager, bool spares_named) {
-    uint64_t since = 0;
     for (struct lane *lane = pager->lanes; lane < pager->lanes + 2; lane++) {
         for (unsigned i = 0; i < LANE_LENGTH; i++) {
             struct page *page = lane->moves[i].page;
             if (page && !(spares_named && page->chunk.array->is_named_by_kernel))
-                settle_page(pager, page, &since);
+                settle_page(pager, page);
         }
     }
     while (pager->landed.first)

@@ -3,16 +3,13 @@
  * The pager's home is entered for every call. */
 #pragma once
 
-#include "shim/base/clock.h"
 #include "shim/placements/pager/state.h"
-
-/* A copy takes a millisecond. Only one that is stuck behind the program's work takes this long. */
-#define COPY_PATIENCE (2 * SECOND)
 
 /* Starts it towards the other side. GPU_NOT_READY when that must wait for other moves. */
 int mover_start(struct pager *pager, struct page *page);
 
-/* Ends the moves whose copies have ended. True if there were any. */
+/* Ends the moves whose copies have ended. True if there were any. It calls off the moves of a lane
+ * that fails or is stuck, so polling for a move always ends. */
 bool mover_poll(struct pager *pager);
 /* Maps one page whose move has ended, unless that is better done later. */
 bool mover_map_landed(struct pager *pager);

@@ -63,7 +63,7 @@ static bool has_moved_on(struct pager *pager) {
     return mover_poll(pager) || mover_map_landed(pager);
 }
 
-/* False when it gave up waiting. */
+/* False when it gave up waiting for the program's work. */
 static bool fetch_wanted(struct pager *pager, bool is_idle) {
     struct planner *planner = &pager->planner;
     uint64_t since = clock_nanoseconds(), batch_start = planner->bytes_in;
@@ -80,7 +80,7 @@ static bool fetch_wanted(struct pager *pager, bool is_idle) {
         uint64_t now = clock_nanoseconds();
         if (has_changed)
             since = now;
-        else if (now - since > (step == STEP_WAITS_FOR_COPY ? COPY_PATIENCE : AHEAD_PATIENCE))
+        else if (step == STEP_WAITS_FOR_WORK && now - since > AHEAD_PATIENCE)
             return false;
         else
             clock_pause(now - since);
@@ -96,19 +96,23 @@ static bool is_named_chunk_moving(const struct planner *planner) {
 
 /* Moves start only while the program is inside a call, so it is kept there for as long as the
  * device has other work. False when it must go on. */
-static bool await_change(struct pager *pager, uint64_t *since) {
+static bool await_change(struct pager *pager) {
     struct progress *progress = &pager->progress;
+    uint64_t start_time = clock_nanoseconds();
     while (!has_moved_on(pager) && !progress_advance(progress)) {
-        uint64_t now = clock_nanoseconds();
+        uint64_t waited = clock_nanoseconds() - start_time;
         bool has_lead = pager->planner.now - progress->finished > SAFE_LEAD;
         if (progress->finished == pager->stuck_at ||
             !(has_lead || is_named_chunk_moving(&pager->planner)))
             return false;
-        if (now - *since > AHEAD_PATIENCE)
-            pager->stuck_at = progress->finished;
-        clock_pause(now - *since);
+        if (waited > AHEAD_PATIENCE) {
+            /* With no earlier work left, only a copy was slow. */
+            if (progress->finished + 1 < pager->planner.now)
+                pager->stuck_at = progress->finished;
+            return false;
+        }
+        clock_pause(waited);
     }
-    *since = clock_nanoseconds();
     return true;
 }
 
@@ -126,10 +130,9 @@ static bool step_ahead(struct pager *pager, struct chunk *chunk) {
 }
 
 static void fetch_ahead(struct pager *pager) {
-    uint64_t since = clock_nanoseconds();
     for (struct chunk *chunk;
          !pager->progress.is_lost && (chunk = planner_ahead(&pager->planner));) {
-        if (!step_ahead(pager, chunk) && !await_change(pager, &since))
+        if (!step_ahead(pager, chunk) && !await_change(pager))
             return;
     }
 }

@@ -30,7 +30,8 @@ enum { LANE_LENGTH = 16 };
 struct lane {
     void *stream;
     unsigned first, count;
-    int failure; /* of the last poll: its copies may never be seen to end */
+    uint64_t since; /* when the oldest copy's turn came */
+    int failure;    /* of the last poll, or GPU_NOT_READY if stuck: its copies may never end */
     struct move {
         struct page *page; /* NULL once called off */
         struct frame *source, *target;

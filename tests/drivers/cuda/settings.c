@@ -80,6 +80,7 @@ void settings_read(void) {
     settings.driver_malloc = number("SIM_DRIVER_MALLOC", 8 << 20, "KMG");
     settings.elapsed_microseconds = number("SIM_ELAPSED", 1000000, "");
     settings.lag_microseconds = number("SIM_LAG", 2000, "");
+    settings.copy_lag_microseconds = number("SIM_COPY_LAG", settings.lag_microseconds, "");
     settings.fatal = number("SIM_FATAL", 0, "");
     settings.future = number("SIM_FUTURE", 0, "");
     settings.host_free_waits = number("SIM_HOST_FREE_WAITS", 0, "");

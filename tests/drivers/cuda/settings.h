@@ -12,7 +12,7 @@ extern struct settings {
     enum platform platforms[MAX_DEVICES];
     unsigned lacks;
     size_t gpus, card_size, host_size, context_size, driver_malloc, lag_microseconds;
-    size_t elapsed_microseconds;
+    size_t copy_lag_microseconds, elapsed_microseconds;
     size_t fail_first, fail_last, fail_code;
     bool fatal, future, host_free_waits, reuses_contexts;
     char name[64];

@@ -95,7 +95,9 @@ static void start_worker(CUstream stream) {
 static void enqueue(CUstream stream, const struct work *work, struct mark after) {
     static uint64_t last_serial;
     struct queued *entry = driver_calloc(sizeof *entry);
-    *entry = (struct queued){*work, after, now_microseconds() + settings.lag_microseconds, NULL};
+    size_t lag = work->type == CU_GRAPH_NODE_TYPE_MEMCPY ? settings.copy_lag_microseconds
+                                                         : settings.lag_microseconds;
+    *entry = (struct queued){*work, after, now_microseconds() + lag, NULL};
     entry->work.context = work->context ?: stream->context;
     entry->work.serial = ++last_serial;
     *(stream->first ? &stream->last->next : &stream->first) = entry;

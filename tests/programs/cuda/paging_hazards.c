@@ -74,6 +74,28 @@ static void spin_from_the_start(void) {
     open_latch(latch);
 }
 
+/* The calls of cuCtxGetId mark it in the log. */
+static void marked_sweep(void) {
+    unsigned long long id;
+    CHECK(cuCtxGetId(NULL, &id));
+    crowd_sweep(&crowd, 1, own);
+    CHECK(cuCtxGetId(NULL, &id));
+}
+
+/* The kernel starts while blocks are paging, and names none of them. */
+static void spin_beside_paging(void) {
+    gather_and_sweep();
+    uint32_t *latch = close_latch(held);
+    marked_sweep();
+    open_latch(latch);
+}
+
+/* For a long SIM_COPY_LAG. No call here waits for the pager's copies, which would hurry them. */
+static void late_copies(void) {
+    gather_and_sweep();
+    marked_sweep();
+}
+
 /* No call in one context waits for the work of another. */
 static void second_context(void) {
     CUcontext first = current_context(), second;
@@ -97,10 +119,8 @@ static void spin_again(void) {
 }
 
 /* Short spins first make the pager impatient, so that this one need not last long. It names a paged
- * block, or `overlap` could move around it without a pause. The calls of cuCtxGetId mark its last
- * sweep in the log. */
+ * block, or `overlap` could move around it without a pause. */
 static void persistent_kernel(void) {
-    unsigned long long id;
     lower_flag();
     for (int i = 0; i < 3; i++) {
         spin_again();
@@ -108,9 +128,7 @@ static void persistent_kernel(void) {
     }
     spin_again();
     crowd_sweep(&crowd, 200, own);
-    CHECK(cuCtxGetId(NULL, &id));
-    crowd_sweep(&crowd, 1, own);
-    CHECK(cuCtxGetId(NULL, &id));
+    marked_sweep();
     sweep_and_raise_flag();
 }
 
@@ -319,6 +337,8 @@ int main(int argc, char **argv) {
                                                 SCENARIO(wait_for_value),
                                                 SCENARIO(spin_with_blocked_copy),
                                                 SCENARIO(spin_from_the_start),
+                                                SCENARIO(spin_beside_paging),
+                                                SCENARIO(late_copies),
                                                 SCENARIO(second_context),
                                                 SCENARIO(persistent_kernel),
                                                 SCENARIO(pointer_queries),
