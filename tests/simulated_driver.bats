@@ -120,6 +120,11 @@ A_MINUTE=60000000
     sim_logged '^violation cuMemFree_v2 called in a child' 1
 }
 
+@test "a forked child's call returns although the loader was locked at the fork" {
+    prints '' SIM_FATAL=0 sim_memory forked_beside_listing
+    sim_logged '^violation cuCtxSynchronize called in a child' 1
+}
+
 @test "a reset takes every block of the context" {
     prints '' sim_memory reset
     sim_left_nothing

@@ -98,7 +98,8 @@ static int match_object(struct dl_phdr_info *object, size_t size, void *data) {
 
 static const char *object_at(void *address) {
     struct object_search search = {(uintptr_t)address, "unknown"};
-    if (*settings.log || *settings.fail_from)
+    /* A child may have inherited the loader's lock from a thread that was here at the fork. */
+    if (phase != FORKED && (*settings.log || *settings.fail_from))
         dl_iterate_phdr(match_object, &search);
     return search.name;
 }

@@ -1,5 +1,7 @@
 /* What the simulated driver holds a caller to about memory. */
 #include <errno.h>
+#include <link.h>
+#include <pthread.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -117,6 +119,37 @@ static void forked_child(void) {
     EXPECT(*(char *)pinned == 7 && cpu_can_read(managed));
 }
 
+static pthread_barrier_t listing;
+
+static int stay_in_listing(struct dl_phdr_info *object, size_t object_size, void *unused) {
+    (void)object, (void)object_size, (void)unused;
+    pthread_barrier_wait(&listing);
+    pthread_barrier_wait(&listing);
+    return 1;
+}
+
+static void *list_libraries(void *unused) {
+    dl_iterate_phdr(stay_in_listing, NULL);
+    return unused;
+}
+
+/* The child inherits the loader's lock, and no thread that would release it. */
+static void forked_beside_listing(void) {
+    pthread_t thread;
+    int status;
+    pthread_barrier_init(&listing, NULL, 2);
+    EXPECT(pthread_create(&thread, NULL, list_libraries, NULL) == 0);
+    pthread_barrier_wait(&listing);
+    if (!fork()) {
+        alarm(20);
+        _exit(cuCtxSynchronize() != CUDA_ERROR_NOT_INITIALIZED);
+    }
+    pthread_barrier_wait(&listing);
+    pthread_join(thread, NULL);
+    EXPECT(wait(&status) > 0);
+    EXPECT_EQUAL(status, 0);
+}
+
 static void reset(void) {
     CUdeviceptr managed = managed_block(size), pinned = pinned_block(), out;
     CHECK(cuMemHostRegister_v2(ordinary_block(NULL), size, 0));
@@ -172,6 +205,7 @@ int main(int argc, char **argv) {
                                                 SCENARIO(kernel_on_another_gpu),
                                                 SCENARIO(kernel_after_early_free),
                                                 SCENARIO(forked_child),
+                                                SCENARIO(forked_beside_listing),
                                                 SCENARIO(reset),
                                                 SCENARIO(remapped_while_registered),
                                                 SCENARIO(managed_during_a_kernel),
