@@ -41,7 +41,7 @@ const struct key policy_keys[] = {
      .help = "the total that memory queries report, as a size or a share of the card"},
     {"pointer_type", TYPE_CHOICE, IN_POLICY(pointer_type), .initial = "real",
      .help = "what pointer queries call a routed device block", .words = pointer_type_words},
-    {"paging", TYPE_CHOICE, IN_POLICY(paging), .initial = "safe",
+    {"paging", TYPE_CHOICE, IN_POLICY(paging), .initial = "auto",
      .help = "when paged blocks may move", .words = paging_words},
     {"cpu_access", TYPE_SWITCH, IN_POLICY(cpu_access), .initial = "on",
      .help = "whether the CPU can touch paged device blocks", .words = switch_words},

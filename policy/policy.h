@@ -32,7 +32,7 @@ enum vendor { VENDOR_NONE, VENDOR_NVIDIA, VENDOR_AMD, VENDOR_COUNT };
 enum prefetch { PREFETCH_AUTO, PREFETCH_NONE, PREFETCH_ALLOC, PREFETCH_LAUNCH };
 enum xnack { XNACK_AUTO, XNACK_ON, XNACK_OFF, XNACK_INHERIT };
 enum pointer_type { POINTER_TYPE_REAL, POINTER_TYPE_DEVICE };
-enum paging { PAGING_SAFE, PAGING_OVERLAP };
+enum paging { PAGING_SAFE, PAGING_OVERLAP, PAGING_AUTO };
 enum log_level { LOG_QUIET, LOG_WARN, LOG_INFO, LOG_DEBUG };
 
 /* Bits of a set; `none` is the empty set. */

@@ -129,15 +129,6 @@ same_results() {
     assert_equal "$(sim_summary peak_host)" $((8 << 20))
 }
 
-@test "PyTorch is refused once, so that it frees its cache before anything pages" {
-    export MMSHIM_VRAM_LIMIT=2M MMSHIM_LOG=quiet RETRY_ON=2
-    cp "$BUILD/tests/unlinked/plugin.so" libc10_cuda.so
-    gives 'device device private' plugin_host ./libc10_cuda.so
-    said_once 'retried cuMemAlloc_v2'
-    quietly_gives 'device device private' MMSHIM_VRAM_LIMIT=8M plugin_host ./libc10_cuda.so
-    quietly_gives 'device device private' plugin_host "$BUILD/tests/unlinked/plugin.so"
-}
-
 @test "a driver that cannot page leads to the fallback, with one message" {
     gives host SIM_LACKS=host-vmm MMSHIM_FALLBACK=pinned device_steps plain=4M
     said_once 'cannot be paged'

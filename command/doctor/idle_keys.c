@@ -89,7 +89,7 @@ static void judge_paging(struct diagnosis *diagnosis, bool has_fallback) {
         return;
     if (policy->vram_limit.asked.kind != AMOUNT_DEFAULT)
         note(diagnosis, "vram_limit", NULL, "no block would be paged");
-    if (policy->paging != PAGING_SAFE)
+    if (policy->paging != PAGING_AUTO)
         note(diagnosis, "paging", NULL, "no block would be paged");
 }
 

@@ -53,12 +53,30 @@ struct pager_usage pager_usage(const struct gpu_context *context);
 /* Frees about `bytes` of the device. True if anything went. */
 bool pager_evict(const struct gpu_context *context, uint64_t bytes);
 
+/* ---- Tensors: what an allocator tells of the inside of its blocks. Memory that is not paged is
+ * ignored. None of these calls the driver, or needs a scope. */
+
+/* The allocator has handed out this range. Once it has told of one tensor in a block, it tells of
+ * all, before any launch uses them: the rest of the block is dead, and its bytes may be dropped. */
+void pager_tensor_allocated(uintptr_t address, size_t size);
+/* No launch from now on uses the tensor. Earlier ones may still be running, on any stream. */
+void pager_tensor_freed(uintptr_t address);
+/* For an allocator that tells of no frees, so that nothing is dead. A block in which two such
+ * tensors overlap counts as one tensor from then on. */
+void pager_tensor_placed(uintptr_t address, size_t size);
+/* What was told of this device's blocks may be wrong or incomplete: each counts as one live tensor
+ * from now on, and so does every block that is told of later. */
+void pager_distrust_tensors(int device);
+
 /* ---- Launches: pager_begin, the program's call, pager_end. No scope is needed. */
 
 struct pager_launch {
     struct use use;
     bool is_opaque;   /* it may touch memory that `use` leaves out */
     bool is_transfer; /* a copy or a memset */
+    /* The name of a kernel that is not known to keep to the tensors that its arguments point into.
+     * It lasts as long as the process. */
+    const char *unknown_kernel;
 
     /* The rest is the pager's. */
     bool has_begun, is_captured, is_past_common_gate, holds_operands;

@@ -58,8 +58,7 @@ static int route(struct attempt *attempt) {
     if (status == GPU_OUT_OF_MEMORY &&
         (settings.dry_run || model->verdict.placement == PLACEMENT_NATIVE))
         attempt_refuse(attempt, REASON_CARD_FULL);
-    if (!attempt->awaits_retry)
-        decision_log(&model->intent, &model->verdict, model->size, attempt->address);
+    decision_log(&model->intent, &model->verdict, model->size, attempt->address);
     return status;
 }
 

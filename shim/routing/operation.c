@@ -5,7 +5,6 @@
 #include "shim/base/scope.h"
 #include "shim/base/settings.h"
 #include "shim/compat/cufft.h"
-#include "shim/compat/pytorch.h"
 #include "shim/placements/captures.h"
 #include "shim/placements/hints.h"
 #include "shim/placements/registry.h"
@@ -14,6 +13,7 @@
 
 void operation_clear(struct operation *operation) {
     operation->kernel = NULL;
+    operation->unknown_kernel = NULL;
     operation->kind = OPERATION_OTHER;
     operation->is_unreadable = operation->is_graph = operation->is_prefetch = false;
     operation->is_upload = operation->must_wait = operation->may_call_back = false;
@@ -36,7 +36,6 @@ bool operation_open(struct operation *operation, const struct gpu_vendor *vendor
     operation->stream = stream;
     operation_clear(operation);
     operation->kind = kind;
-    pytorch_note_operation();
     operation->launch = (struct pager_launch){.is_transfer = is_transfer(operation)};
     operation->concerns_pager = vendor->paging && pager_is_enabled();
     return operation->concerns_pager || kind == OPERATION_COPY || concerns_routing(operation);
@@ -49,7 +48,6 @@ bool operation_may_be_skipped(void) {
 
 int operation_finish_skipped(const struct gpu_vendor *vendor, void *stream, int status) {
     pager_leave(vendor, stream);
-    pytorch_note_operation();
     cufft_needs_wait(false, NULL, 0);
     tally_refresh();
     return status == GPU_OK ? GPU_OK : operation_checked(status);
@@ -146,6 +144,7 @@ int operation_prepare(struct operation *operation) {
     }
     launch->use = (struct use){operation->kernel, operation->count, operation->addresses,
                                operation->sizes, operation->is_prefetch};
+    launch->unknown_kernel = operation->unknown_kernel;
     launch->is_opaque = operation->is_unreadable || operation->is_graph ||
                         operation->count == OPERATION_MAX_POINTERS;
     return pager_begin(launch, operation->vendor, operation->stream);

@@ -17,7 +17,8 @@ enum operation_kind {
 struct operation {
     const struct gpu_vendor *vendor;
     void *stream;
-    const void *kernel; /* or graph: what the same launch has in common each time */
+    const void *kernel;         /* or graph: what the same launch has in common each time */
+    const char *unknown_kernel; /* see pager_launch */
     enum operation_kind kind;
     bool is_unreadable; /* it may point to anything */
     bool is_graph, is_prefetch, may_call_back;

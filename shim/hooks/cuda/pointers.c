@@ -37,6 +37,7 @@ static void add_packed(struct operation *operation, void **extra) {
 
 void add_arguments(struct operation *operation, void *function, void **parameters, void **extra) {
     operation->kernel = function;
+    operation->unknown_kernel = "(unnamed)";
     if (extra)
         add_packed(operation, extra);
     if (!parameters || !function)

@@ -12,7 +12,6 @@ struct attempt {
     const char *library;
     struct block model;
     uintptr_t address;
-    bool awaits_retry;
 };
 
 /* Counts the request as refused, and gives the error for the program. */

@@ -59,7 +59,6 @@ static bool overflows_early(struct attempt *attempt) {
     if (is_routed(model->verdict.placement) && placing_place(attempt, &status) == REASON_NONE)
         return true;
     *model = before;
-    attempt->awaits_retry = false;
     return false;
 }
 
@@ -67,7 +66,7 @@ int fallback_allocate(struct attempt *attempt) {
     struct block *model = &attempt->model;
     enum placement first = model->verdict.placement;
     int status = overflows_early(attempt) ? GPU_OK : allocate_as_decided(attempt);
-    if (status == GPU_OK || model->verdict.placement == PLACEMENT_FAIL || attempt->awaits_retry ||
+    if (status == GPU_OK || model->verdict.placement == PLACEMENT_FAIL ||
         gpu_is_general_failure(status))
         return status;
     /* Only a paged one has another way: the driver's own is what the policy avoids. */

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "shim/compat/pytorch.h"
 #include "shim/pager/pager.h"
 #include "shim/placements/backing.h"
 #include "shim/placements/budget.h"
@@ -26,25 +25,20 @@ static enum reason acquire(struct block *block, int *status) {
     return reason;
 }
 
-/* Nothing should page for the sake of freed blocks: neither the shim's nor the program's. */
-static bool must_wait_for_flush(struct attempt *attempt) {
-    const struct block *model = &attempt->model;
+/* Nothing should page for the sake of freed blocks. */
+static void flush_before_paging(const struct block *model) {
     if (model->verdict.placement != PLACEMENT_PAGED)
-        return false;
+        return;
     struct pager_usage usage =
         pager_is_paging() ? (struct pager_usage){0, UINT64_MAX} : pager_usage(&model->context);
     if (usage.bytes + model->range.size > usage.limit)
         cache_flush(false);
-    attempt->awaits_retry =
-        pytorch_retries(model, attempt->library) && pytorch_should_refuse(model);
-    return attempt->awaits_retry;
 }
 
 static enum reason place_handle(struct attempt *attempt, int *status) {
     const struct device_request *request = attempt->request;
     *status = GPU_OUT_OF_MEMORY;
-    if (must_wait_for_flush(attempt))
-        return REASON_CARD_FULL;
+    flush_before_paging(&attempt->model);
     struct cache_pressure pressure = cache_before_attempt();
     enum reason reason;
     do
@@ -71,8 +65,7 @@ enum reason placing_place(struct attempt *attempt, int *status) {
     bool reused = block != NULL;
     if (!reused) {
         *status = GPU_OUT_OF_MEMORY;
-        if (must_wait_for_flush(attempt))
-            return REASON_CARD_FULL;
+        flush_before_paging(model);
         if (!(block = registry_new(model)))
             return REASON_DRIVER_REFUSED;
         enum reason reason = acquire(block, status);
