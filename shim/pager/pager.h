@@ -64,6 +64,8 @@ void pager_tensor_freed(uintptr_t address);
 /* For an allocator that tells of no frees, so that nothing is dead. A block in which two such
  * tensors overlap counts as one tensor from then on. */
 void pager_tensor_placed(uintptr_t address, size_t size);
+/* The block counts as one live tensor from now on, as a graph may use any of it at any time. */
+void pager_keep_block(uintptr_t address);
 /* What was told of this device's blocks may be wrong or incomplete: each counts as one live tensor
  * from now on, and so does every block that is told of later. */
 void pager_distrust_tensors(int device);

@@ -16,3 +16,7 @@ void pager_tensor_placed(uintptr_t address, size_t size) {
 void pager_distrust_tensors(int device) {
     (void)device;
 }
+
+void pager_keep_block(uintptr_t address) {
+    (void)address;
+}
