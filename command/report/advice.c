@@ -6,6 +6,7 @@
 #include "command/present/remedy.h"
 #include "command/report/cpu.h"
 #include "command/report/figures.h"
+#include "command/report/kernels.h"
 #include "policy/names.h"
 
 enum { MANY_REQUESTS = 1000, CHURN_RATIO = 20 };
@@ -222,6 +223,7 @@ struct notes advice_for(const struct batch *batch) {
     on_threshold(&notes, batch);
     on_capacity(&notes, batch);
     on_paging(&notes, batch);
+    kernels_advise(&notes, batch);
     cpu_advise(&notes, batch);
     on_churn(&notes, batch);
     on_balance(&notes, batch);

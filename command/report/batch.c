@@ -224,6 +224,34 @@ static void read_size(struct reading *reading, const struct json *item) {
     size->bytes = saturating_sum(size->bytes, usage.bytes);
 }
 
+static struct unknown_kernel *kernel_for(struct batch *batch, const char *raw_name) {
+    char *name = printable(raw_name);
+    for (size_t i = 0; i < batch->kernel_count; i++) {
+        if (i == MAX_TOTALS || strcmp(batch->kernels[i].name, name) == 0) {
+            free(name);
+            return &batch->kernels[i];
+        }
+    }
+    batch->kernels = grown(batch->kernels, batch->kernel_count, sizeof *batch->kernels);
+    batch->kernels[batch->kernel_count].name = batch->kernel_count == MAX_TOTALS ? "(other)" : name;
+    return &batch->kernels[batch->kernel_count++];
+}
+
+static void read_kernels(struct reading *reading, const struct json *root,
+                         struct process *process) {
+    if (!has(root, "unknown_kernels"))
+        return;
+    for (const struct json *at = field(reading, root, "unknown_kernels", JSON_LIST)->first; at;
+         at = at->next) {
+        struct unknown_kernel *kernel = kernel_for(reading->batch, text(reading, at, "name"));
+        uint64_t microseconds = number(reading, at, "microseconds");
+        kernel->pauses = saturating_sum(kernel->pauses, number(reading, at, "pauses"));
+        kernel->microseconds = saturating_sum(kernel->microseconds, microseconds);
+        process->unknown_kernel_microseconds =
+            saturating_sum(process->unknown_kernel_microseconds, microseconds);
+    }
+}
+
 static void read_timeline(struct reading *reading, const struct json *root,
                           struct process *process) {
     const struct json *timeline = field(reading, root, "timeline", JSON_OBJECT);
@@ -265,6 +293,7 @@ static int read_report(struct batch *batch, const char *path, const struct json 
     for (const struct json *at = field(&reading, root, "sizes", JSON_LIST)->first; at;
          at = at->next)
         read_size(&reading, at);
+    read_kernels(&reading, root, process);
     read_timeline(&reading, root, process);
     if (reading.bad_key)
         return complain(EX_DATAERR, "%s: \"%s\" is missing, or is not %s", path, reading.bad_key,

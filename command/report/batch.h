@@ -15,6 +15,7 @@ struct process {
 
     struct usage routed, placements[LEDGER_PLACEMENTS], sources[SOURCE_COUNT];
     uint64_t counters[COUNTER_COUNT];
+    uint64_t unknown_kernel_microseconds;
 
     uint64_t step_ms;
     struct series {
@@ -30,6 +31,12 @@ struct totals {
         const char *name;
         struct usage usage;
     } * items;
+};
+
+/* A kernel that made the pager pause, over all processes. */
+struct unknown_kernel {
+    const char *name;
+    uint64_t pauses, microseconds;
 };
 
 struct reported_key {
@@ -51,6 +58,8 @@ struct batch {
     struct usage outcomes[SOURCE_COUNT][LEDGER_PLACEMENTS][REASON_COUNT];
     struct size_class sizes[SOURCE_COUNT][LEDGER_SIZE_CLASSES];
     uint64_t counters[COUNTER_COUNT];
+    size_t kernel_count;
+    struct unknown_kernel *kernels;
 };
 
 /* Returns an exit status, and says why if it is not 0. */

@@ -18,8 +18,7 @@ static bool has_activity(const uint64_t *counters) {
 }
 
 static const char *time_lost(const uint64_t *counters) {
-    uint64_t microseconds = counters[COUNTER_CPU_MICROSECONDS];
-    return microseconds < 1000 ? "under 1 ms" : duration_in_words(microseconds / 1000);
+    return figures_short_time(counters[COUNTER_CPU_MICROSECONDS]);
 }
 
 /* Each thread's time counts, so this can pass 100. */

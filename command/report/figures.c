@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "command/feasible.h"
+#include "command/present/words.h"
 #include "command/preset.h"
 #include "policy/values.h"
 
@@ -118,4 +119,8 @@ size_t figures_dry_runs(const struct batch *batch) {
     for (size_t i = 0; i < batch->count; i++)
         count += batch->processes[i].dry_run;
     return count;
+}
+
+const char *figures_short_time(uint64_t microseconds) {
+    return microseconds < 1000 ? "under 1 ms" : duration_in_words(microseconds / 1000);
 }

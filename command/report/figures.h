@@ -43,3 +43,6 @@ struct size_class figures_size_class(const struct batch *batch, unsigned sources
 uint64_t figures_threshold(const struct batch *batch, unsigned sources);
 
 size_t figures_dry_runs(const struct batch *batch);
+
+/* In words, and never "0 ms". */
+const char *figures_short_time(uint64_t microseconds);

@@ -7,6 +7,7 @@
 #include "command/report/advice.h"
 #include "command/report/cpu.h"
 #include "command/report/figures.h"
+#include "command/report/kernels.h"
 
 enum { MAX_ROWS = 16 };
 
@@ -220,6 +221,7 @@ struct summary summary_of(const struct batch *batch) {
                 reason_table("Not routed", &batch->not_routed),
                 size_table(batch, all.bytes),
                 counter_table(batch),
+                kernels_table(batch, MAX_ROWS),
                 process_table(batch),
                 cpu_table(batch, MAX_ROWS),
             },

@@ -5,7 +5,7 @@
 #include "command/present/table.h"
 #include "command/report/batch.h"
 
-enum { SUMMARY_FACTS = 5, SUMMARY_TABLES = 10 };
+enum { SUMMARY_FACTS = 5, SUMMARY_TABLES = 11 };
 
 struct summary {
     const char *title, *origin;

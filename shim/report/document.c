@@ -163,6 +163,24 @@ static void write_counters(struct json_writer *out, const uint64_t *counters) {
     }
 }
 
+static void write_kernel(struct json_writer *out, const char *name,
+                         const struct kernel_pauses *kernel) {
+    json_open(out, NULL, '{');
+    json_text(out, "name", name);
+    json_number(out, "pauses", kernel->pauses);
+    json_number(out, "microseconds", kernel->microseconds);
+    json_close(out, '}');
+}
+
+static void write_kernels(struct json_writer *out, const struct ledger *ledger) {
+    json_open(out, "unknown_kernels", '[');
+    for (size_t i = 0; i < ledger->kernel_count; i++)
+        write_kernel(out, ledger->kernels[i].name, &ledger->kernels[i]);
+    if (ledger->other_kernels.pauses > 0 || ledger->other_kernels.microseconds > 0)
+        write_kernel(out, "(other)", &ledger->other_kernels);
+    json_close(out, ']');
+}
+
 static void write_timeline(struct json_writer *out, const struct ledger *ledger) {
     const struct timeline *timeline = &ledger->timeline;
     json_open(out, "timeline", '{');
@@ -196,6 +214,7 @@ void document_write(struct json_writer *out, const struct document *document) {
     write_reasons(out, "refused", ledger, PLACEMENT_FAIL);
     write_sizes(out, ledger);
     write_counters(out, document->counters);
+    write_kernels(out, ledger);
     write_timeline(out, ledger);
     json_close(out, '}');
 }

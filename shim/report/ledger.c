@@ -132,6 +132,35 @@ tally_account ledger_move(struct ledger *ledger, tally_account account,
     return account;
 }
 
+static void add_pauses(struct kernel_pauses *sum, uint64_t pauses, uint64_t microseconds) {
+    sum->pauses = saturating_sum(sum->pauses, pauses);
+    sum->microseconds = saturating_sum(sum->microseconds, microseconds);
+}
+
+static struct kernel_pauses *kernel_for(struct ledger *ledger, const char *name) {
+    struct kernel_pauses *kernel = ledger->kernels, *cheapest = kernel;
+    for (; kernel < ledger->kernels + ledger->kernel_count; kernel++) {
+        if (strncmp(kernel->name, name, sizeof kernel->name - 1) == 0)
+            return kernel;
+        if (kernel->microseconds < cheapest->microseconds)
+            cheapest = kernel;
+    }
+    if (ledger->kernel_count < LEDGER_KERNELS) {
+        ledger->kernel_count++;
+    } else {
+        kernel = cheapest;
+        add_pauses(&ledger->other_kernels, kernel->pauses, kernel->microseconds);
+    }
+    *kernel = (struct kernel_pauses){0};
+    memcpy(kernel->name, name, strnlen(name, sizeof kernel->name - 1));
+    return kernel;
+}
+
+void ledger_add_pauses(struct ledger *ledger, const char *name, uint64_t pauses,
+                       uint64_t microseconds) {
+    add_pauses(kernel_for(ledger, name), pauses, microseconds);
+}
+
 void ledger_restart(struct ledger *ledger) {
     for (size_t row = 0; row < ledger->row_count; row++) {
         struct usage *sums[MAX_CHARGED];
@@ -140,6 +169,8 @@ void ledger_restart(struct ledger *ledger) {
     }
     memset(ledger->gpus, 0, sizeof ledger->gpus);
     memset(ledger->sizes, 0, sizeof ledger->sizes);
+    ledger->kernel_count = 0;
+    ledger->other_kernels = (struct kernel_pauses){0};
     ledger->elapsed_ms = 0;
     timeline_restart(&ledger->timeline);
 }

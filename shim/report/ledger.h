@@ -12,6 +12,8 @@ enum {
     LEDGER_NAMED_ROWS = 256,
     /* Past the named rows, rule and library become "(other)" and the rest stays exact. */
     LEDGER_ROWS = LEDGER_NAMED_ROWS + SOURCE_COUNT * LEDGER_PLACEMENTS * REASON_COUNT,
+    LEDGER_KERNELS = 64,
+    LEDGER_MAX_KERNEL_NAME = 256,
     LEDGER_SIZE_CLASSES = 64,
     LEDGER_GPUS = 2 * GPU_MAX_DEVICES, /* each vendor numbers its own */
 };
@@ -35,6 +37,11 @@ struct row {
     struct usage usage;
 };
 
+struct kernel_pauses {
+    uint64_t pauses, microseconds;
+    char name[LEDGER_MAX_KERNEL_NAME];
+};
+
 struct ledger {
     uint64_t elapsed_ms;
     struct ledger_gpu {
@@ -47,6 +54,8 @@ struct ledger {
     struct size_class {
         uint64_t requests, bytes;
     } sizes[SOURCE_COUNT][LEDGER_SIZE_CLASSES]; /* class n starts at 2^n bytes */
+    size_t kernel_count;
+    struct kernel_pauses kernels[LEDGER_KERNELS], other_kernels;
     struct timeline timeline;
     size_t row_count;
     struct row rows[LEDGER_ROWS];
@@ -68,6 +77,10 @@ tally_account ledger_add(struct ledger *ledger, enum source source, const struct
 void ledger_release(struct ledger *ledger, tally_account account, uint64_t bytes);
 tally_account ledger_move(struct ledger *ledger, tally_account account,
                           const struct verdict *verdict, uint64_t bytes);
+
+/* In a full list a new name replaces the one that cost least, which joins `other_kernels`. */
+void ledger_add_pauses(struct ledger *ledger, const char *name, uint64_t pauses,
+                       uint64_t microseconds);
 
 /* For a forked child: forgets all but the live blocks, which it may still free. */
 void ledger_restart(struct ledger *ledger);

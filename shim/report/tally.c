@@ -179,6 +179,14 @@ void tally_count(enum counter counter, uint64_t amount) {
         stale = true;
 }
 
+void tally_unknown_kernel(const char *name, uint64_t pauses, uint64_t microseconds) {
+    if (!open_ledger())
+        return;
+    ledger_add_pauses(&ledger, name, pauses, microseconds);
+    stale = true;
+    pthread_mutex_unlock(&ledger_lock);
+}
+
 void tally_gpu(int device, const char *name, const struct capabilities *capabilities) {
     if (device < 0 || device >= GPU_MAX_DEVICES || !open_ledger())
         return;

@@ -22,6 +22,7 @@
     X(PAGING_TIMEOUTS, "paging", "timeouts")                                                       \
     X(PAGING_FLUSHES, "paging", "cache_flushes")                                                   \
     X(USED_IN_PLACE_BYTES, "paging", "bytes_used_in_place")                                        \
+    X(DROPPED_BYTES, "paging", "bytes_dropped")                                                    \
     X(CPU_FAULTS, "cpu", "faults")                                                                 \
     X(CPU_WAITS, "cpu", "waits")                                                                   \
     X(BYTES_TO_CPU, "cpu", "bytes_to_cpu")                                                         \
@@ -51,6 +52,9 @@ void tally_passed(enum source source, const struct verdict *verdict, const char 
 tally_account tally_settled(tally_account account, const struct verdict *verdict, uint64_t bytes);
 
 void tally_count(enum counter counter, uint64_t amount);
+
+/* The pager paused for a kernel that is not known to keep to its arguments. Never writes. */
+void tally_unknown_kernel(const char *name, uint64_t pauses, uint64_t microseconds);
 
 /* The process uses this GPU. Until it uses one or routes a block, it writes no report. */
 void tally_gpu(int device, const char *name, const struct capabilities *capabilities);

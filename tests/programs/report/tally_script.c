@@ -2,6 +2,7 @@
  *   alloc|pass SOURCE PLACEMENT REASON BYTES    settle BLOCK PLACEMENT    free BLOCK
  *   rule|library|gpu NAME    count COUNTER AMOUNT    sleep MS    cd DIRECTORY
  *   refresh    finish    kill    fork (the child goes on; the parent resumes after `exit`)
+ *   paused KERNEL PAUSES MICROSECONDS
  *   threads    cancelled    writes (prints how often the report was replaced)
  * Blocks are numbered from 0. The policy comes from the environment. */
 #include <errno.h>
@@ -155,6 +156,10 @@ static bool tally_step(const char *step) {
     } else if (strcmp(step, "count") == 0) {
         enum counter counter = choice(counters);
         tally_count(counter, number());
+    } else if (strcmp(step, "paused") == 0) {
+        const char *name = word();
+        uint64_t pauses = number();
+        tally_unknown_kernel(name, pauses, number());
     } else if (strcmp(step, "gpu") == 0) {
         struct capabilities gpu = {.vendor = VENDOR_NVIDIA, .memory = 1 << 30};
         gpu.managed = gpu.concurrent_managed = gpu.pinned = gpu.pin_in_place = true;
