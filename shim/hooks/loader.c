@@ -5,6 +5,7 @@
 #include "shim/base/exports.h"
 #include "shim/base/loader.h"
 #include "shim/base/log.h"
+#include "shim/compat/cublas.h"
 #include "shim/compat/hooks.h"
 #include "shim/hooks/hook.h"
 #include "shim/hooks/libc.h"
@@ -36,7 +37,7 @@ static void *look_up_hooked(void *handle, const char *name) {
     return hook_substitute(hook->vendor, function);
 }
 
-/* The same for MPI and libibverbs, of which the process may have more than one. */
+/* The same for the libraries of shim/compat, of which the process may have more than one. */
 static void *look_up_optional(void *handle, const char *name) {
     const void *caller = __builtin_return_address(0);
     struct optional_hook hook = {0};
@@ -46,7 +47,11 @@ static void *look_up_optional(void *handle, const char *name) {
         function = look_past_shim(handle, name, caller);
     if (!function)
         return NULL;
-    return function == binding_common(hook.binding, hook.name) ? hook.function : function;
+    if (function == binding_common(hook.binding, hook.name))
+        return hook.function;
+    if (cublas_hook_named(name, &hook))
+        cublas_distrust("dlsym chose among several copies of it");
+    return function;
 }
 
 static bool takes_heap_block(const char *name) {
@@ -104,8 +109,10 @@ dlsym_function *choose_dlsym(void *handle, const char *name, const void *caller)
 void *choose_dlopen(const char *path, int flags) {
     static void *_Atomic real;
     (void)path;
-    if (flags & RTLD_DEEPBIND)
+    if (flags & RTLD_DEEPBIND) {
         heap_limits_note_deep_binding();
+        cublas_distrust("a library was loaded with RTLD_DEEPBIND");
+    }
     if (!(flags & RTLD_NOLOAD)) {
         bindings_forget();
         weak_references_forget();

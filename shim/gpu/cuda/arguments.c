@@ -3,7 +3,9 @@
 #include <stdatomic.h>
 #include <string.h>
 
+#include "shim/base/exports.h"
 #include "shim/base/hash.h"
+#include "shim/base/loader.h"
 #include "shim/base/lock.h"
 #include "shim/base/pages.h"
 #include "shim/base/scope.h"
@@ -46,6 +48,25 @@ size_t cuda_ask_parameter_size(const struct cuda_layout *layout, size_t index) {
     return ask(layout, index, &size) == GPU_OK ? size : 0;
 }
 
+static void *_Atomic name_getters[2];
+
+/* Not by dlsym, which would clear the program's dlerror in the middle of a launch. */
+static void find_name_getters(const struct link_map *map, void *unused) {
+    (void)unused;
+    if (!name_getters[true] && starts_with(file_name(map->l_name), "libcuda.so")) {
+        name_getters[false] = exports_function(map, "cuFuncGetName");
+        name_getters[true] = exports_function(map, "cuKernelGetName");
+    }
+}
+
+const char *cuda_kernel_name(const struct cuda_layout *layout) {
+    if (!name_getters[true])
+        exports_each(find_name_getters, NULL);
+    const char *name;
+    int (*get_name)(const char **, void *) = name_getters[layout->is_kernel];
+    return get_name && get_name(&name, layout->function) == GPU_OK ? name : NULL;
+}
+
 /* There is no count: the index past the end is an invalid value. */
 static int read_layout(struct cuda_layout *layout) {
     for (layout->count = 0;; layout->count++) {
@@ -84,7 +105,7 @@ static inline struct entry *find(const void *function, uint32_t current,
     return &set[hash / SETS % WAYS];
 }
 
-static void keep(const struct cuda_layout *layout) {
+void cuda_keep_layout(const struct cuda_layout *layout) {
     struct cuda_layout old;
     lock(LOCK_KERNELS);
     if (!entries)
@@ -120,6 +141,6 @@ bool cuda_layout_of(void *function, struct cuda_layout *layout) {
         layout->count = 0;
         return false;
     }
-    keep(layout);
+    cuda_keep_layout(layout);
     return true;
 }

@@ -5,10 +5,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { CUDA_KEPT_SIZES = 52 };
+enum { CUDA_KEPT_SIZES = 48 };
 
 struct cuda_layout {
     void *function;
+    void *note; /* NULL until cuda_keep_layout is given one */
     uint32_t generation;
     uint16_t count;
     bool is_kernel; /* a CUkernel, not a CUfunction */
@@ -17,6 +18,12 @@ struct cuda_layout {
 
 /* False, with a count of 0, when the driver will not say (before CUDA 12.4). */
 bool cuda_layout_of(void *function, struct cuda_layout *layout);
+
+/* For a layout that cuda_layout_of gave. It may be forgotten at any time. */
+void cuda_keep_layout(const struct cuda_layout *layout);
+
+/* Asks the driver. NULL when it will not say. */
+const char *cuda_kernel_name(const struct cuda_layout *layout);
 
 size_t cuda_ask_parameter_size(const struct cuda_layout *layout, size_t index);
 

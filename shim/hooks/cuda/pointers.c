@@ -4,9 +4,11 @@
 
 #include "shim/base/pages.h"
 #include "shim/base/scope.h"
+#include "shim/compat/kernels.h"
 #include "shim/gpu/cuda/arguments.h"
 #include "shim/gpu/cuda/pieces.h"
 #include "shim/gpu/cuda/vendor.h"
+#include "shim/placements/captures.h"
 
 /* Arguments have no types, so every aligned word of them may be a pointer. */
 static void add_words(struct operation *operation, const char *bytes, size_t size) {
@@ -35,15 +37,38 @@ static void add_packed(struct operation *operation, void **extra) {
     add_words(operation, buffer, size ? *size : 0);
 }
 
+static void meet_kernel(struct cuda_layout *layout, bool is_launch) {
+    struct scope scope = scope_enter();
+    const char *name = cuda_kernel_name(layout);
+    layout->note = name ? kernels_meet(name, is_launch) : NULL;
+    if (layout->note)
+        cuda_keep_layout(layout);
+    scope_leave(scope);
+}
+
+static void judge_kernel(struct operation *operation, struct kernel *kernel, bool is_launch) {
+    if (!kernel) {
+        operation->unknown_kernel = KERNELS_NO_NAME;
+        kernels_pass_unseen();
+    } else if (!kernels_is_known(kernel, is_launch)) {
+        operation->unknown_kernel = kernel->name;
+    }
+}
+
 void add_arguments(struct operation *operation, void *function, void **parameters, void **extra) {
+    struct cuda_layout layout;
+    layout.note = NULL;
+    bool is_launch = operation->kind == OPERATION_KERNEL;
+    bool has_layout = function && cuda_layout_of(function, &layout);
     operation->kernel = function;
-    operation->unknown_kernel = "(unnamed)";
+    if (has_layout && !layout.note && pager_is_enabled())
+        meet_kernel(&layout, is_launch);
+    judge_kernel(operation, layout.note, is_launch);
     if (extra)
         add_packed(operation, extra);
     if (!parameters || !function)
         return;
-    struct cuda_layout layout;
-    operation->is_unreadable |= !cuda_layout_of(function, &layout);
+    operation->is_unreadable |= !has_layout;
     operation_reads(operation, parameters, layout.count * sizeof *parameters);
     for (size_t i = 0; i < layout.count; i++)
         add_words(operation, parameters[i], cuda_parameter_size(&layout, i));
@@ -55,6 +80,10 @@ static bool is_paged(const void *address) {
 
 bool are_plain_arguments(void *function, void **parameters, void **extra) {
     struct cuda_layout layout;
+    /* Only its launch tells whose kernel a graph's node is. */
+    if (captures_any())
+        return false;
+    kernels_pass_unseen();
     if (!pager_highest)
         return true;
     if (extra || !parameters || !function || is_paged(parameters) ||

@@ -169,20 +169,20 @@ static void nothing(const struct work *work) {
 }
 
 static const struct kernel kernels[] = {
-    {"fill", fill, {8, 8, 4}},
-    {"add_each", add, {8, 8, 4}},
-    {"add_indirect", add_indirect, {8, 8, 4}},
-    {"slow_add", slow_add, {8, 8, 4, 4}},
-    {"count", count, {8}},
-    {"copy", copy, {8, 8, 8}},
-    {"sum", sum, {8, 8, 8}},
-    {"stencil", stencil, {8, 8, 8}},
-    {"combine", combine, {40}},
-    {"walk", walk, {8, 8}},
-    {"spin", spin, {8}},
-    {"set_flag", set_flag, {8, 4}},
-    {"mmshim_merge", merge, {8, 8, 8}},
-    {"nothing", nothing, {0}},
+    {"fill", fill, {8, 8, 4}, false},
+    {"add_each", add, {8, 8, 4}, false},
+    {"add_indirect", add_indirect, {8, 8, 4}, true},
+    {"slow_add", slow_add, {8, 8, 4, 4}, false},
+    {"count", count, {8}, false},
+    {"copy", copy, {8, 8, 8}, false},
+    {"sum", sum, {8, 8, 8}, false},
+    {"stencil", stencil, {8, 8, 8}, false},
+    {"combine", combine, {40}, false},
+    {"walk", walk, {8, 8}, true},
+    {"spin", spin, {8}, false},
+    {"set_flag", set_flag, {8, 4}, false},
+    {"mmshim_merge", merge, {8, 8, 8}, false},
+    {"nothing", nothing, {0}, false},
 };
 
 const struct kernel *kernel_named(const char *name) {

@@ -7,6 +7,7 @@ struct kernel {
     const char *name;
     void (*run)(const struct work *work);
     unsigned char sizes[MAX_PARAMETERS + 1]; /* of each parameter; ends with 0 */
+    bool follows_pointers;                   /* that it reads from memory */
 };
 
 const struct kernel *kernel_named(const char *name);

@@ -30,36 +30,62 @@ static CUresult load(enum handle_kind kind, void *out, const char *text, CUconte
 static CUresult unload(enum handle_kind kind, void *handle) {
     struct image *image = handle;
     REQUIRE(handle_is(kind, image), INVALID_HANDLE);
-    for (CUfunction function = image->functions; function; function = function->next)
+    for (CUfunction function = image->functions; function; function = function->next) {
+        free(function->name);
         handle_drop(function);
+    }
     free(image->text);
     free(image->scratch);
     handle_drop(image);
     return CUDA_SUCCESS;
 }
 
-static CUfunction function_of(struct image *image, const struct kernel *kernel, CUcontext context) {
+static CUfunction function_of(struct image *image, const struct kernel *kernel, const char *name,
+                              CUcontext context) {
     unsigned long long context_id = context ? context->id : 0;
     CUfunction function = image->functions;
-    while (function && (function->kernel != kernel || function->context_id != context_id))
+    while (function && (strcmp(function->name, name) != 0 || function->context_id != context_id))
         function = function->next;
     if (!function) {
         function = handle_new(context ? HANDLE_FUNCTION : HANDLE_KERNEL, sizeof *function, NULL);
-        *function = (struct CUfunc_st){kernel, context, context_id, image, image->functions};
+        size_t size = strlen(name) + 1;
+        *function =
+            (struct CUfunc_st){kernel, context,          context_id,
+                               image,  image->functions, memcpy(driver_calloc(size), name, size)};
         image->functions = function;
     }
     return function;
 }
 
+static bool has_entry(const char *text, const char *name) {
+    size_t length = strlen(name);
+    while ((text = strstr(text, ".entry "))) {
+        text += strlen(".entry ");
+        if (strncmp(text, name, length) == 0 && text[length] == '(')
+            return true;
+    }
+    return false;
+}
+
+/* SIM_INDUCTOR=1 names the kernels that keep to their arguments as torch.compile names its own. */
+static bool is_named_by_inductor(const struct kernel *kernel) {
+    const char *value = getenv("SIM_INDUCTOR");
+    return value && *value == '1' && kernel && !kernel->follows_pointers;
+}
+
+/* An entry that is not built in is `add_each` under another name. */
 static CUresult find(enum handle_kind kind, void *out, void *handle, const char *name) {
     struct image *image = handle;
     REQUIRE(handle_is(kind, image), INVALID_HANDLE);
     REQUIRE(out && name, INVALID_VALUE);
-    char entry[64];
-    snprintf(entry, sizeof entry, ".entry %s(", name);
+    REQUIRE(has_entry(image->text, name), NOT_FOUND);
     const struct kernel *kernel = kernel_named(name);
-    REQUIRE(kernel && strstr(image->text, entry), NOT_FOUND);
-    *(void **)out = function_of(image, kernel, image->context);
+    char generated[64];
+    if (is_named_by_inductor(kernel)) {
+        snprintf(generated, sizeof generated, "triton_poi_fused_%s_0", name);
+        name = generated;
+    }
+    *(void **)out = function_of(image, kernel ?: kernel_named("add_each"), name, image->context);
     return CUDA_SUCCESS;
 }
 
@@ -88,7 +114,9 @@ CUresult do_cuLibraryGetKernel(CUkernel *kernel, CUlibrary library, const char *
 }
 
 CUfunction function_in_context(CUfunction function, CUcontext context) {
-    return function->context ? function : function_of(function->image, function->kernel, context);
+    return function->context
+               ? function
+               : function_of(function->image, function->kernel, function->name, context);
 }
 
 CUresult do_cuKernelGetFunction(CUfunction *function, CUkernel kernel) {
@@ -112,6 +140,11 @@ CUresult parameter_info(enum handle_kind kind, void *handle, size_t index, size_
     if (size)
         *size = kernel->sizes[index];
     return GIVE(offset, kernel_offset(kernel, index));
+}
+
+CUresult name_of(enum handle_kind kind, void *handle, const char **name) {
+    REQUIRE(handle_is(kind, handle), INVALID_HANDLE);
+    return GIVE(name, ((CUfunction)handle)->name);
 }
 
 void modules_close(CUcontext context) {

@@ -10,6 +10,7 @@ struct CUfunc_st {
     unsigned long long context_id;
     struct image *image;
     CUfunction next;
+    char *name;
 };
 
 CUresult library_load(CUlibrary *library, const void *text);
@@ -20,4 +21,5 @@ const char *function_name(CUfunction function);
 CUfunction function_in_context(CUfunction function, CUcontext context);
 CUresult parameter_info(enum handle_kind kind, void *handle, size_t index, size_t *offset,
                         size_t *size);
+CUresult name_of(enum handle_kind kind, void *handle, const char **name);
 void modules_close(CUcontext context);

@@ -1,0 +1,31 @@
+# Mocks of the libraries that shim/compat knows. A scenario program that includes torch.h or ggml.h
+# from their folder is linked to those mocks.
+COMPAT_BIN := $(BUILD)/tests/compat
+COMPAT_SOURCE := tests/programs/compat
+COMPAT_HEADERS := $(wildcard $(COMPAT_SOURCE)/*.h)
+COMPAT_LINKED := $(addprefix $(COMPAT_BIN)/,libc10.so libc10_cuda.so libggml-base.so)
+
+link_compat_mock = mkdir -p $(@D) && $(CC) $(DIALECT) $(WARNINGS) $(CFLAGS) $(LDFLAGS) -fPIC -shared \
+    -o $@ $(filter %.c %.so,$^) $(SYSTEM_LIBS)
+link_named_mock = $(link_compat_mock) -Wl,-soname,$(@F),-rpath,'$$ORIGIN'
+
+.PHONY: compat-mocks
+compat-mocks: $(COMPAT_LINKED) $(COMPAT_BIN)/launcher.so
+TEST_TARGETS += compat-mocks
+
+$(COMPAT_BIN)/libc10.so: $(COMPAT_SOURCE)/c10.c $(COMPAT_HEADERS)
+	$(link_named_mock)
+
+$(COMPAT_BIN)/libc10_cuda.so: $(COMPAT_SOURCE)/c10_cuda.c $(COMPAT_BIN)/libc10.so
+	$(link_named_mock)
+
+$(COMPAT_BIN)/libggml-base.so: $(COMPAT_SOURCE)/ggml.c $(COMPAT_HEADERS)
+	$(link_named_mock)
+
+$(COMPAT_BIN)/launcher.so: $(COMPAT_SOURCE)/launcher.c $(COMPAT_HEADERS)
+	$(link_compat_mock)
+
+COMPAT_USERS := $(patsubst tests/programs/cuda/%.c,$(BUILD)/tests/cuda/%, \
+    $(shell grep -lE '$(COMPAT_SOURCE)/(torch|ggml)\.h' tests/programs/cuda/*.c))
+$(COMPAT_USERS): | $(COMPAT_LINKED)
+$(COMPAT_USERS): private SYSTEM_LIBS += $(COMPAT_LINKED) -Wl,-rpath,'$$ORIGIN/../compat'

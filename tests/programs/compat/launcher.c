@@ -1,0 +1,14 @@
+/* Stands for any library that launches kernels: a test copies it to that library's name. */
+#include "tests/programs/compat/launcher.h"
+
+/* Not a tail call, so that this library is on the stack. */
+int launcher_call(int (*function)(void *), void *argument) {
+    volatile int status = function(argument);
+    return status;
+}
+
+int launcher_launch(void *function) {
+    uint64_t none = 0;
+    void *arguments[] = {&none, &none, &none};
+    return cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, CU_STREAM_PER_THREAD, arguments, NULL);
+}
