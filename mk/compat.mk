@@ -10,7 +10,7 @@ link_compat_mock = mkdir -p $(@D) && $(CC) $(DIALECT) $(WARNINGS) $(CFLAGS) $(LD
 link_named_mock = $(link_compat_mock) -Wl,-soname,$(@F),-rpath,'$$ORIGIN'
 
 .PHONY: compat-mocks
-compat-mocks: $(COMPAT_LINKED) $(COMPAT_BIN)/launcher.so
+compat-mocks: $(COMPAT_LINKED) $(addprefix $(COMPAT_BIN)/,launcher.so cublas.so spy.so)
 TEST_TARGETS += compat-mocks
 
 $(COMPAT_BIN)/libc10.so: $(COMPAT_SOURCE)/c10.c $(COMPAT_HEADERS)
@@ -24,6 +24,18 @@ $(COMPAT_BIN)/libggml-base.so: $(COMPAT_SOURCE)/ggml.c $(COMPAT_HEADERS)
 
 $(COMPAT_BIN)/launcher.so: $(COMPAT_SOURCE)/launcher.c $(COMPAT_HEADERS)
 	$(link_compat_mock)
+
+$(COMPAT_BIN)/cublas.so: $(COMPAT_SOURCE)/cublas.c $(COMPAT_SOURCE)/launcher.c $(COMPAT_HEADERS)
+	$(link_compat_mock) -Wl,-Bsymbolic-functions
+
+SPIED := add_arguments pager_keep_block pager_distrust_tensors \
+    $(addprefix pager_tensor_,allocated freed placed)
+$(COMPAT_BIN)/spy.so: $(BUILD)/obj/$(COMPAT_SOURCE)/spy.c.o $(LIBRARY_OBJECTS) $(COMMON_OBJECTS) \
+    shim/compat/verbs.ld
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared -o $@ $^ $(SYSTEM_LIBS) -Wl,--gc-sections,-z,now \
+	    $(SPIED:%=-Wl,--wrap=%)
+-include $(BUILD)/obj/$(COMPAT_SOURCE)/spy.c.d
 
 COMPAT_USERS := $(patsubst tests/programs/cuda/%.c,$(BUILD)/tests/cuda/%, \
     $(shell grep -lE '$(COMPAT_SOURCE)/(torch|ggml)\.h' tests/programs/cuda/*.c))

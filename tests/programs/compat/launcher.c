@@ -1,7 +1,7 @@
 /* Stands for any library that launches kernels: a test copies it to that library's name. */
 #include "tests/programs/compat/launcher.h"
 
-/* Not a tail call, so that this library is on the stack. */
+/* No tail calls, so that this library is on the stack. */
 int launcher_call(int (*function)(void *), void *argument) {
     volatile int status = function(argument);
     return status;
@@ -10,5 +10,7 @@ int launcher_call(int (*function)(void *), void *argument) {
 int launcher_launch(void *function) {
     uint64_t none = 0;
     void *arguments[] = {&none, &none, &none};
-    return cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, CU_STREAM_PER_THREAD, arguments, NULL);
+    volatile int status =
+        cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, CU_STREAM_PER_THREAD, arguments, NULL);
+    return status;
 }
