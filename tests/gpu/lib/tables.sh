@@ -33,7 +33,7 @@ add_cases() {
 read_suite() {
     local suite=$1 table=$TABLES/$1.cases name command settings checks words modes
     [[ -f $table ]] || stop "there is no suite '$suite' in $TABLES"
-    read -ra modes <<<"${PAGING_MODES:-safe}"
+    read -ra modes <<<"${PAGING_MODES:-auto}"
     while IFS='|' read -r name command settings checks; do
         [[ -n $name && $name != '#'* ]] || continue
         [[ $suite != paging ]] || settings+=" paging=$(IFS=/ && echo "${modes[*]}")"
