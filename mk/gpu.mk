@@ -21,7 +21,7 @@ test-gpu: gpu-base
 
 bench-gpu: gpu-base
 	@$(MAKE) -s $(PARALLEL) $(GPU_BENCHES) $(GPU_BIN)/fill_card
-	@BUILD='$(abspath $(BUILD))' tests/gpu/bench
+	@BUILD='$(abspath $(BUILD))' NVCC='$(NVCC)' tests/gpu/bench
 
 gpu-prebuilt:
 	tests/gpu/openmp/build $(GPU_PREBUILT)

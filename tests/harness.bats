@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
-# The test machinery: counting, skipping and fetching.
+# The test machinery: counting, skipping and fetching, and the runner of the GPU benchmarks.
 load helpers
+load helpers/sim
 
 # A copy of the machinery, so that tests can give it recipes and test files.
 setup() {
@@ -163,4 +164,74 @@ run_inner() {
     echo 'unless_on_path sh; give_up fetched' >tree/scripts/deps/thing.sh
     run tree/scripts/fetch-deps thing
     assert_status 0
+}
+
+# The runner of `make bench-gpu` on the simulated driver, with one job of two phases for a list.
+fake_gpu_jobs() {
+    use_sim
+    cp -r "$ROOT/tests/gpu" tree/tests
+    mkdir programs results
+    printf '%s\n' '#!/bin/sh' 'printf "%s\n" "one_way 1" "both_ways 0.5" "pinning 1" "available 5e9"' \
+        >programs/link_speed
+    chmod +x programs/link_speed
+    cat >>tree/tests/gpu/lib/job_list.py <<'END'
+PHASES = {"one": [Target(1e6, "ms"), Target(2, "peer")], "two": [Target(1e-6, "ms")]}
+JOBS = [Job("fake", "fake.py", PYTORCH, 96 << 20, 64 << 20, PHASES, peer="offload")]
+END
+    cat >tree/tests/gpu/benches/fake.py <<'END'
+import ctypes, os
+from turns import call_driver, primary_context, time_phase, wait_for_turn
+
+wait_for_turn()
+call_driver("cuInit", 0)
+call_driver("cuDevicePrimaryCtxRetain", ctypes.byref(ctypes.c_void_p()), 0)
+blocks, size = [ctypes.c_void_p() for _ in range(6)], ctypes.c_size_t(16 << 20)
+with primary_context():
+    for block in blocks:
+        call_driver("cuMemAlloc_v2", ctypes.byref(block), size)
+
+def step():
+    with primary_context():
+        for to, source in zip(blocks[::2], blocks[1::2]):
+            call_driver("cuMemcpyDtoD_v2", to, source, size)
+    return int(os.environ.get("FAKE_VALUE", 7))
+
+for _ in range(2):
+    time_phase(step, 1, 1, lambda: {"used": 96 << 20, "constant": 16 << 20})
+END
+}
+
+# bench_gpu BENCHES [NAME=VALUE...]
+bench_gpu() {
+    run bounded RESULTS="$PWD/results" PROGRAMS="$PWD/programs" BENCHES="$1" "${@:2}" \
+        python3 -B tree/tests/gpu/lib/bench_main.py
+}
+
+# bench_cell ROW COLUMN
+bench_cell() {
+    awk -F '\t' -v row="$1" -v column="$2" 'NR == 1 { for (i = 1; i <= NF; i++) at[$i] = i }
+        $1 == row { print $at[column] }' results/bench.tsv
+}
+
+@test "a GPU job is judged against its native run and its targets, and a missing program skips" {
+    fake_gpu_jobs
+    bench_gpu 'jobs/fake jobs/llama-512/native !*/peer'
+    assert_status 0
+    assert_equal "$(bench_cell jobs/fake/fits/two result)" same
+    assert_equal "$(bench_cell jobs/fake/auto/one met) $(bench_cell jobs/fake/auto/two met)" "yes NO"
+    # 32 MiB in, half of it beside as much going out.
+    assert_contains "$(bench_cell jobs/fake/auto/one note)" "least traffic 50.3 ms; not judged against peer"
+    assert_matches "$(bench_cell jobs/fake/auto/first measured)" '^[-+][0-9]+ ms$'
+    assert_equal "$(bench_cell jobs/llama-512/native result)" skipped
+}
+
+@test "a GPU job fails if its values differ, or if it pages though it should fit" {
+    fake_gpu_jobs
+    bench_gpu 'jobs/fake/native jobs/fake/fits' SHIMMED='FAKE_VALUE=8 MMSHIM_LOG=debug'
+    assert_status 1
+    assert_equal "$(bench_cell jobs/fake/fits/one result)" DIFFERS
+    [[ -s results/jobs-fake-fits.shim.log ]]
+    bench_gpu jobs/fake/fits SHIMMED=MMSHIM_VRAM_LIMIT=64M
+    assert_status 1
+    assert_contains "$(bench_cell jobs/fake/fits note)" "bytes were paged"
 }

@@ -8,7 +8,7 @@ from html import escape
 MODES = {
     "overflow": ("overflow to host", "#8c8c8c"),
     "safe": ("paging = safe", "#0072b2"),
-    "overlap": ("paging = overlap", "#d55e00"),
+    "auto": ("paging = auto", "#d55e00"),
 }
 GROUPS = {
     "infer/1.25": "inference, 1.25x",

@@ -2,7 +2,8 @@
 
 import torch
 import torchvision
-from steps import time_steps, wait_for_turn
+from steps import time_steps
+from turns import wait_for_turn
 
 torch.manual_seed(0)
 torch.backends.cudnn.deterministic = True

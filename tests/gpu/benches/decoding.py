@@ -3,8 +3,9 @@
 import itertools
 
 import torch
-from steps import time_steps, wait_for_turn
+from steps import time_steps
 from torch.nn.functional import gelu, layer_norm, linear
+from turns import wait_for_turn
 
 LAYERS, WIDTH, HEADS, VOCABULARY, PROMPT, TOKENS_A_STEP = 24, 2048, 16, 32000, 512, 4
 

@@ -1,19 +1,20 @@
-/* The CUDA C form of steps.py, which describes the exchange with the runner. */
+/* The CUDA C form of turns.py, which describes the exchange with the runner. */
 #pragma once
 
 #include "clock.cuh"
 
+#include <string>
 #include <vector>
 
-inline bool told_to_go_on(const char *state) {
-    char answer[16];
+inline std::string next_order(const char *state) {
+    char order[16];
     puts(state);
     fflush(stdout);
-    return fgets(answer, sizeof answer, stdin) != nullptr;
+    return fgets(order, sizeof order, stdin) ? order : "";
 }
 
-inline void wait_for_turn() {
-    if (!told_to_go_on("ready"))
+inline void wait_for_turn(const char *state = "ready") {
+    if (next_order(state).empty())
         exit(1);
 }
 
@@ -31,31 +32,40 @@ __device__ inline void add_to_step_value(uint32_t part) {
         atomicAdd(&step_value, part);
 }
 
-__global__ void nothing() {
+inline uint32_t read_step_value() {
+    uint32_t value;
+    finish_kernels();
+    CHECK(cudaMemcpyFromSymbol(&value, step_value, sizeof value));
+    return value;
 }
 
 template <typename Step> void time_steps(size_t footprint, Step queue_step) {
     std::vector<uint32_t> values;
     auto step = [&] {
         queue_step();
-        finish_kernels();
-        uint32_t value;
-        CHECK(cudaMemcpyFromSymbol(&value, step_value, sizeof value));
-        values.push_back(value);
+        values.push_back(read_step_value());
     };
-    seconds_of(step_count("WARM_UP_STEPS", 4), step);
-    double seconds = seconds_of(step_count("TIMED_STEPS", 3), step);
+    finish_kernels();
+    wait_for_turn("set");
+    int warm_up = step_count("WARM_UP_STEPS", 4), timed = step_count("TIMED_STEPS", 3);
+    double total_ms = 0;
+    printf("times");
+    for (int i = 0; i < warm_up + timed; i++) {
+        double ms = seconds_of(1, step) * 1e3;
+        printf(" %.2f", ms);
+        total_ms += i < warm_up ? 0 : ms;
+    }
 
     size_t available, total;
     CHECK(cudaMemGetInfo(&available, &total));
-    printf("ms %f\nfootprint %zu\nin_use %zu\nvalues", seconds * 1e3, footprint, total - available);
+    printf("\nms %f\nrepeats 1\n", total_ms / timed);
+    printf("footprint %zu\nin_use %zu\nvalues", footprint, total - available);
     for (uint32_t value : values)
         printf(" %u", value);
     putchar('\n');
-    if (!told_to_go_on("timed"))
-        return;
-    nothing<<<1, 1>>>();
-    finish_kernels();
-    while (told_to_go_on("idle"))
-        step();
+    for (std::string order; (order = next_order("idle")) == "step\n" || order == "copy\n";) {
+        if (order == "step\n")
+            queue_step();
+        read_step_value();
+    }
 }

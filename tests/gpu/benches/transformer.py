@@ -6,7 +6,8 @@ Training takes 10.5 GB of device memory and inference 3.7 GB.
 import sys
 
 import torch
-from steps import time_steps, wait_for_turn
+from steps import time_steps
+from turns import wait_for_turn
 
 training = sys.argv[1] == "train"
 scale = int(sys.argv[2]) if len(sys.argv) > 2 else 1

@@ -6,6 +6,7 @@ import time
 from fnmatch import fnmatchcase
 
 import bench_calls
+import bench_jobs
 import bench_unified
 from bench_baseline import BASELINE_TARGET
 from bench_steps import StepBenches
@@ -28,8 +29,9 @@ def main():
         if is_selected(name):
             with table.attempt(name):
                 table.add(name, **bench(table, name))
-    modes = (os.environ.get("PAGING_MODES") or "safe overlap").split()
+    modes = (os.environ.get("PAGING_MODES") or "auto").split()
     StepBenches(table, is_selected, modes).run()
+    bench_jobs.run(table, is_selected, modes)
     if not table.rows:
         sys.exit(f"no benchmark matches BENCHES='{os.environ.get('BENCHES')}'")
 
@@ -39,7 +41,10 @@ def main():
     if os.environ.get("BASELINE"):
         within, slower = table.count("base_met", "yes"), table.count("base_met", "NO")
         print(f"{within} within {BASELINE_TARGET} times the baseline, {slower} slower")
-    print(f"{table.count('met', 'yes')} met, {table.count('met', 'NO')} missed, {failed} failed")
+    met, missed = table.count("met", "yes"), table.count("met", "NO")
+    print(
+        f"{met} met, {missed} missed, {failed} failed, {table.count('result', 'skipped')} skipped"
+    )
     return 1 if failed else 0
 
 

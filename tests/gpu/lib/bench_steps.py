@@ -1,14 +1,13 @@
 """Step times of jobs that outgrow their budget, beside native and beside overflow to the host."""
 
-import contextlib
 import math
 from typing import NamedTuple
 
 from bench_baseline import SIDES, against_baseline, on_each_side
+from bench_link import traffic_cells
 from bench_table import at_most
-from processes import BenchError, Process, card_with_only
+from processes import BenchError, Process, await_all, card_with_only, paging_keys
 
-LINK_BYTES_A_MS = 45e6
 # What the shim leaves free on a large card.
 HEADROOM_BYTES = 512 << 20
 TUNED = {"infer": "transformer.py infer", "train": "transformer.py train"}
@@ -31,6 +30,7 @@ TARGETS = {
     "train/1.25/overlap": 4,
     "train/1.5/overlap": 6,
 }
+TARGETS.update({name.replace("overlap", "auto"): most for name, most in TARGETS.items()})
 # The best of so many processes counts. Steps that the CPU bounds vary most between them.
 NATIVE_ROUNDS = {"infer": 2, "train": 2, "conv": 2, "decode": 4}
 FITS_TARGET, UNTUNED_TARGET, LARGE_TARGET = 1.02, 1.1, 1.5
@@ -63,13 +63,6 @@ def all_rows(modes):
 def needs_true_peak(row):
     """Libraries allocate beside PyTorch. `paged` counts that, so its rival must be as short."""
     return row.mode == "overflow" and UNTUNED.get(row.workload, "").endswith(".py")
-
-
-def await_all(processes):
-    """Nothing is timed while others still import. A failure shows again in that one's turn."""
-    for process in processes:
-        with contextlib.suppress(BenchError):
-            process.await_ready()
 
 
 def best_ms(runs):
@@ -187,7 +180,7 @@ class StepBenches:
             steps = OVERFLOW_STEPS.get(row.workload)
             return start_sides(row.name, COMMANDS[row.workload], policy, steps)
         budget = int(self.footprint(row.workload) - self.overflow(row))
-        policy = {"placement": "paged", "paging": row.mode, "vram_limit": budget}
+        policy = {"placement": "paged", "vram_limit": budget, **paging_keys(row.mode)}
         return start_sides(row.name, COMMANDS[row.workload], policy)
 
     def timing(self, workload, run, baselines):
@@ -217,8 +210,7 @@ class StepBenches:
         ms = self.ms[row] = run.figure("ms")
         native_ms = best_ms(self.natives[row.workload])
         cells = self.timing(row.workload, run, baselines)
-        cells["GB_in"], cells["GB_out"] = (moved / 1e9 for moved in run.traffic)
-        cells["to_limit"] = ms / max(native_ms, max(run.traffic) / LINK_BYTES_A_MS)
+        cells.update(traffic_cells(run.traffic, ms, native_ms))
         baseline, small = row._replace(mode="overflow"), row._replace(workload="infer")
         if row.name in TARGETS:
             cells.update(at_most(cells["ratio"], TARGETS[row.name]))

@@ -5,12 +5,13 @@ import csv
 import os
 from pathlib import Path
 
-from processes import BenchError
+from processes import BenchError, Unavailable
 
 COLUMNS = [
     *("bench", "measured", "against", "ratio", "target", "met"),
     *(("to_base", "base_met") if os.environ.get("BASELINE") else ()),
-    *("result", "GB_in", "GB_out", "to_limit", "note"),
+    *("result", "GB_in", "GB_out", "GB_in_place", "pauses", "to_limit", "to_floor"),
+    *("first_ms", "note"),
 ]
 
 
@@ -25,8 +26,7 @@ class Table:
         for column, cell in cells.items():
             row[column] = f"{cell:.3f}" if isinstance(cell, float) else cell
         self.rows.append(row)
-        shown = ("measured", "ratio", "to_base", "note")
-        print(bench, *(row[key] for key in shown if key in row), flush=True)
+        print(bench, *(f"{key}={row[key]}" for key in COLUMNS[1:] if key in row), flush=True)
         with self.path.open("w", newline="") as file:
             writer = csv.DictWriter(file, COLUMNS, delimiter="\t", lineterminator="\n")
             writer.writeheader()
@@ -37,6 +37,8 @@ class Table:
         """A benchmark that fails gets a row that says why, and the others go on."""
         try:
             yield
+        except Unavailable as reason:
+            self.add(bench, result="skipped", note=str(reason))
         except BenchError as error:
             self.add(bench, result="FAILED", note=str(error))
 
@@ -61,3 +63,10 @@ def at_most(figure, limit, unit=""):
 
 def at_least(figure, limit, unit=""):
     return {"target": f">={limit:g}{unit}", "met": "yes" if figure >= limit else "NO"}
+
+
+def all_of(targets):
+    if not targets:
+        return {}
+    met = "yes" if all(target["met"] == "yes" for target in targets) else "NO"
+    return {"target": ", ".join(target["target"] for target in targets), "met": met}

@@ -16,8 +16,7 @@ launch() {
     make) line+=(make -s -C "$ROOT") ;;
     others/*)
         words=("${words[@]/#others\//"$OTHERS"/}")
-        # shellcheck disable=SC2154 # set by the runner
-        line=("LD_LIBRARY_PATH=$others_libraries" "${line[@]}" "${words[0]}")
+        line=("LD_LIBRARY_PATH=$OTHERS_LIBRARIES" "${line[@]}" "${words[0]}")
         seconds=$((seconds * 2 / 3))
         ;;
     *) line+=("$PROGRAMS/${words[0]}") seconds=$((seconds * 2 / 3)) ;;
@@ -120,7 +119,8 @@ use_wrapper() {
 # run_case NAME COMMAND SETTINGS CHECKS
 run_case() {
     local name=$1 command=$2 folder=$RESULTS/${1//:/-} started=$SECONDS
-    local settings checks setting key value native why variables=() preload=$SHIM
+    local settings checks setting key value native why variables=() preload=$SHIM added
+    read -ra added <<<"${SHIMMED:-}"
     read -ra settings <<<"$3"
     read -ra checks <<<"$4"
     native=$(native_folder "$command")
@@ -140,7 +140,8 @@ run_case() {
         *) variables+=("MMSHIM_${key^^}=$value") ;;
         esac
     done
-    [[ -z $preload ]] || variables+=("LD_PRELOAD=$preload" "MMSHIM_REPORT=$folder/report.%p.json")
+    [[ -z $preload ]] ||
+        variables+=("LD_PRELOAD=$preload" "MMSHIM_REPORT=$folder/report.%p.json" "${added[@]}")
     [[ " $3 " != *" via=mmshim-run "* ]] || use_wrapper
     launch "$folder" "$command" "${variables[@]}"
     (($? != SKIP_STATUS)) || conclude skip "$(tail -n 1 "$folder/log")"

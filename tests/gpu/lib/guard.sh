@@ -52,3 +52,16 @@ prepare_host() {
         XLA_FLAGS=--xla_gpu_autotune_level=0
     ulimit -c 0
 }
+
+# Programs that were built elsewhere do not know where this host keeps its libraries.
+prepare_others() {
+    local library flags
+    [[ ${OTHERS:-} ]] || return 0
+    OTHERS=$(realpath -e -- "$OTHERS") || stop "OTHERS must name a folder"
+    export OTHERS_LIBRARIES=${LD_LIBRARY_PATH:-}
+    for library in cudart cublas cusparse; do
+        flags=$("$HERE/lib/library-flags" "${NVCC:-nvcc}" "$library") || continue
+        flags=${flags%% *}
+        OTHERS_LIBRARIES+=${OTHERS_LIBRARIES:+:}${flags#-L}
+    done
+}
