@@ -29,10 +29,20 @@ uint64_t rule_floor(const struct policy *policy, const struct rule *rule, enum s
     return source == SOURCE_MANAGED ? 0 : policy->threshold;
 }
 
+/* Reading the stack would cost a paged pool's block far more than making it, and the libraries
+ * cannot export such a block anyway. */
+static bool is_waived(const struct policy *policy, const struct rule *rule, enum source source) {
+    for (size_t i = 0; i < sizeof built_in / sizeof *built_in; i++) {
+        if (rule == &built_in[i])
+            return source == SOURCE_POOL && policy->placement == PLACEMENT_PAGED;
+    }
+    return false;
+}
+
 static bool covers(const struct policy *policy, const struct rule *rule, enum source source,
                    uint64_t size) {
     return (rule->sources & 1U << source) && size >= rule_floor(policy, rule, source) &&
-           size <= rule->max_size;
+           size <= rule->max_size && !is_waived(policy, rule, source);
 }
 
 static bool fits_process(const struct rule *rule, const struct request *request) {

@@ -129,6 +129,7 @@ everywhere() {
 @test "a stream reuses its own freed block at once" {
     gives reused device_pools same_stream
     gives reused MMSHIM_PLACEMENT=pinned device_pools same_stream
+    gives reused MMSHIM_PLACEMENT=paged device_pools same_stream
 }
 
 @test "another stream neither gets a block whose free is queued, nor waits for it" {

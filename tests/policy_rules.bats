@@ -100,3 +100,13 @@ one_rule() {
     one_rule
     assert_match stack=0 device 2M
 }
+
+@test "under placement = paged, only the user's rules make a pool's request read the stack" {
+    assert_match stack=1 pool 2M
+    export MMSHIM_PLACEMENT=paged
+    assert_match stack=0 pool 2M
+    assert_match rule=none pool 2M library=libnccl.so.2
+    assert_match stack=1 device 2M
+    one_rule 'library = libnccl*'
+    assert_match stack=1 pool 2M
+}

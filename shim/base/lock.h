@@ -8,6 +8,7 @@ enum lock {
     LOCK_START,
     LOCK_LAUNCH,
     LOCK_VMM,
+    LOCK_POOL,
     /* Each GPU's pager has a lock of its own, which comes here. */
     LOCK_DEVICES,
     /* Held through a fork, so that no stack is read meanwhile. */
@@ -16,7 +17,7 @@ enum lock {
     LOCK_FIRST_BRIEF,
     LOCK_KERNELS = LOCK_FIRST_BRIEF,
     LOCK_CAPTURES,
-    LOCK_POOLS,
+    LOCK_POOL_HANDLES,
     LOCK_REGISTRY,
     LOCK_PAGER_TABLES,
     LOCK_BUDGET,

@@ -14,6 +14,7 @@ enum backing {
     BACKING_MANAGED,
     BACKING_PINNED,
     BACKING_PAGED,
+    BACKING_POOL, /* a piece of a paged block */
 };
 
 struct block {
@@ -30,6 +31,7 @@ struct block {
     enum placement budget;      /* which budget it is charged to, if any */
     tally_account account;
     struct paged *paged; /* NULL for a heap block that no GPU has adopted */
+    struct piece *piece; /* for BACKING_POOL */
     uint64_t handle;     /* for a mapping that the program made itself */
 
     /* Once the block is in the registry, the rest is guarded by LOCK_REGISTRY. */

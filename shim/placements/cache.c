@@ -10,6 +10,7 @@
 #include "shim/placements/backing.h"
 #include "shim/placements/budget.h"
 #include "shim/placements/captures.h"
+#include "shim/placements/pool.h"
 
 enum { MAX_BLOCKS = 256, MAX_ROUNDS_OF_PRESSURE = 64 };
 #define MAX_BYTES (2 * GIB)
@@ -200,13 +201,14 @@ void cache_trim(const struct gpu_context *idle) {
 }
 
 bool cache_flush(bool wait) {
-    bool released = false;
+    bool released = pool_flush(wait);
     for (size_t left = count_blocks(); left > 0; left--)
         released |= release_oldest(wait, wait, NULL);
     return released;
 }
 
 void cache_before_context_loss(void) {
+    pool_before_context_loss();
     /* A block is picked up under the lock, by a thread that may not have seen the ending. */
     lock(LOCK_REGISTRY);
     unlock(LOCK_REGISTRY);
@@ -216,7 +218,7 @@ void cache_before_context_loss(void) {
 
 /* A context that ends takes its blocks with it. */
 static unsigned count_departures(void) {
-    return departures + endings_finished();
+    return departures + pool_changes() + endings_finished();
 }
 
 struct cache_pressure cache_before_attempt(void) {

@@ -24,11 +24,12 @@ void cache_trim(const struct gpu_context *idle);
 /* A freed paged block still holds device memory, so these have a tighter bound. */
 void cache_trim_paged(uint64_t kept_bytes);
 
-/* Releases all that it can, with `wait` even what the GPU still uses. True if anything went. */
+/* Releases all that it and the pool can, with `wait` even what the GPU still uses. True if anything
+ * went. */
 bool cache_flush(bool wait);
 
-/* Once an ending has begun, the cache leaves that context alone. This waits for the calls that it
- * is making there already. */
+/* Once an ending has begun, the cache and the pool leave that context alone. This waits for the
+ * calls that they are making there already. */
 void cache_before_context_loss(void);
 
 /* For an allocation that other threads' frees must not make fail: take one of these, then repeat

@@ -14,8 +14,8 @@ struct device_request {
     void *real, *arguments; /* for `native` */
     bool has_no_address;    /* `native` gives a handle */
 
-    /* For SOURCE_VMM. The results of `make_handle` are those of backing_acquire. */
-    const struct gpu_context *context;
+    const struct gpu_context *context; /* NULL for that of the stream, or of the thread */
+    /* For SOURCE_VMM. Its results are those of backing_acquire. */
     enum reason (*make_handle)(const struct device_request *request, const struct block *model,
                                const char *library, uintptr_t *handle, int *status);
 

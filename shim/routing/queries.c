@@ -8,6 +8,7 @@
 #include "shim/base/settings.h"
 #include "shim/placements/budget.h"
 #include "shim/placements/cache.h"
+#include "shim/placements/pool.h"
 #include "shim/placements/registry.h"
 
 void queries_advertise(const struct gpu_context *context, size_t *unused, size_t *total) {
@@ -39,7 +40,7 @@ uintptr_t queries_as_program_sees(uintptr_t address) {
     const struct block *block = registry_at(address);
     bool is_hidden = block && is_spare(block, address);
     unlock(LOCK_REGISTRY);
-    return is_hidden ? NOWHERE : address;
+    return is_hidden || (!block && pool_covers(address)) ? NOWHERE : address;
 }
 
 bool queries_routed_block(uintptr_t address, struct block *block) {

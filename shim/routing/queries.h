@@ -6,7 +6,7 @@
 /* Applies `advertise` to what the driver said, where cached blocks are free. Either may be NULL. */
 void queries_advertise(const struct gpu_context *context, size_t *unused, size_t *total);
 
-/* The address to ask the driver about: it still knows cached blocks, and a block's spare bytes. */
+/* The address to ask the driver about: it still knows freed memory, and a block's spare bytes. */
 uintptr_t queries_as_program_sees(uintptr_t address);
 
 /* A copy of the block at `address`, if the shim made it or pinned it. */

@@ -13,6 +13,7 @@
 #include "shim/placements/budget.h"
 #include "shim/placements/cache.h"
 #include "shim/placements/captures.h"
+#include "shim/placements/pool.h"
 #include "shim/placements/registry.h"
 #include "shim/routing/gpus.h"
 #include "shim/routing/registrations.h"
@@ -206,6 +207,7 @@ void survival_after_context_loss(const struct gpu_context *context) {
     gpus_note_context_lost(context);
     gpu_forget_context(context);
     captures_forget_context(context);
+    pool_after_context_loss(context);
     registrations_forget_context(context);
     detach_heap(context, false);
     struct block position = {0};

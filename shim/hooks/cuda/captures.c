@@ -1,5 +1,6 @@
-/* The start and end of graph captures. */
+/* The start and end of graph captures, and the end of streams. */
 #include "shim/hooks/cuda/hooks.h"
+#include "shim/placements/pool.h"
 #include "shim/routing/capture_calls.h"
 
 #define BEGIN_HOOKS(name, parameters, arguments)                                                   \
@@ -17,5 +18,14 @@ BEGIN_HOOKS(cuStreamBeginCaptureToGraph,
 TWIN_HOOKS(cuStreamEndCapture, _ptsz, (void *stream, void **graph), (stream, graph),
            capture_did_end(&cuda_vendor, stream ?: default_stream, real(stream, graph)))
 
-ROUTING_HOOK(cuStreamDestroy, (void *stream), (stream), (captures_end(stream), real(stream)))
-ROUTING_HOOK(cuStreamDestroy_v2, (void *stream), (stream), (captures_end(stream), real(stream)))
+static int destroy_stream(int (*real)(void *), void *stream) {
+    struct scope scope = scope_enter();
+    /* First, so that a capture which ends with the stream keeps the pool's event off it. */
+    pool_before_stream_destroy(stream);
+    captures_end(stream);
+    scope_leave(scope);
+    return real(stream);
+}
+
+ROUTING_HOOK(cuStreamDestroy, (void *stream), (stream), destroy_stream(real, stream))
+ROUTING_HOOK(cuStreamDestroy_v2, (void *stream), (stream), destroy_stream(real, stream))

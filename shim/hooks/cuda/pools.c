@@ -3,6 +3,7 @@
 
 #include "shim/hooks/cuda/hooks.h"
 #include "shim/pager/pager.h"
+#include "shim/placements/pool.h"
 #include "shim/routing/device.h"
 
 CUDA_HOOK(cuMemPoolCreate, (void **pool, const struct cuda_pool_properties *properties)) {
@@ -14,19 +15,64 @@ CUDA_HOOK(cuMemPoolCreate, (void **pool, const struct cuda_pool_properties *prop
     return status;
 }
 
-ROUTING_HOOK(cuMemPoolDestroy, (void *pool), (pool), (pools_forget(pool), real(pool)))
-
 /* The device whose plain memory the pool holds, or -1. */
-static int device_of(const void *pool) {
+static int device_of(void *pool) {
     int owner = pools_device_of(pool);
-    return owner >= 0 ? owner : cuda_default_pool_device(pool);
+    if (owner < 0 && (owner = cuda_default_pool_device(pool)) >= 0)
+        pools_note_plain(pool, owner);
+    return owner < GPU_MAX_DEVICES ? owner : -1;
+}
+
+CUDA_HOOK(cuMemPoolDestroy, (void *pool)) {
+    PASS_UNLESS_ROUTING(cuMemPoolDestroy, (pool));
+    int owner = pools_device_of(pool);
+    pools_forget(pool);
+    int status = real(pool);
+    struct scope scope = scope_enter();
+    if (status == GPU_OK && owner >= 0 && owner < GPU_MAX_DEVICES) {
+        uint64_t threshold = pools_threshold(owner);
+        pool_set_threshold(owner, threshold);
+        pool_trim(owner, threshold);
+    }
+    scope_leave(scope);
+    return status;
+}
+
+/* The device whose paged pool a call that gave `status` bears on, or -1. */
+static int paged_device_of(void *pool, int status) {
+    return status == GPU_OK && pager_is_enabled() ? device_of(pool) : -1;
+}
+
+CUDA_HOOK(cuMemPoolSetAttribute, (void *pool, int attribute, void *value)) {
+    enum { RELEASE_THRESHOLD = 4 };
+    PASS_UNLESS_ROUTING(cuMemPoolSetAttribute, (pool, attribute, value));
+    int status = real(pool, attribute, value);
+    struct scope scope = scope_enter();
+    int owner = attribute == RELEASE_THRESHOLD ? paged_device_of(pool, status) : -1;
+    if (owner >= 0) {
+        pools_set_threshold(pool, *(const uint64_t *)value);
+        pool_set_threshold(owner, pools_threshold(owner));
+    }
+    scope_leave(scope);
+    return status;
+}
+
+CUDA_HOOK(cuMemPoolTrimTo, (void *pool, size_t kept_bytes)) {
+    PASS_UNLESS_ROUTING(cuMemPoolTrimTo, (pool, kept_bytes));
+    int status = real(pool, kept_bytes);
+    struct scope scope = scope_enter();
+    int owner = paged_device_of(pool, status);
+    if (owner >= 0)
+        pool_trim(owner, kept_bytes);
+    scope_leave(scope);
+    return status;
 }
 
 CUDA_HOOK(cuMemPoolSetAccess, (void *pool, const struct cuda_access *rights, size_t count)) {
     PASS_UNLESS_ROUTING(cuMemPoolSetAccess, (pool, rights, count));
     int status = real(pool, rights, count);
     struct scope scope = scope_enter();
-    int owner = status == GPU_OK && pager_is_enabled() ? device_of(pool) : -1;
+    int owner = paged_device_of(pool, status);
     for (size_t i = 0; owner >= 0 && i < count; i++) {
         if (rights[i].location.type == CUDA_LOCATION_DEVICE && rights[i].flags != CUDA_ACCESS_NONE)
             pager_share(&cuda_vendor, owner, rights[i].location.id);
@@ -36,15 +82,15 @@ CUDA_HOOK(cuMemPoolSetAccess, (void *pool, const struct cuda_access *rights, siz
 }
 
 /* NULL stands for the current pool of the stream's device. */
-static bool is_plain(void *pool, void *stream) {
-    struct scope scope = scope_enter();
-    struct gpu_context context;
-    bool is_known =
-        cuda_vendor.locate(stream, &context) == GPU_OK &&
-        (pool || (pool = cuda_current_pool(context.device))) &&
-        (pools_device_of(pool) == context.device || cuda_is_default_pool(pool, context.device));
-    scope_leave(scope);
-    return is_known;
+static bool is_plain(void *pool, int device) {
+    if (!pool && !(pool = cuda_current_pool(device)))
+        return false;
+    if (pools_device_of(pool) == device)
+        return true;
+    bool is_default = cuda_is_default_pool(pool, device);
+    if (is_default)
+        pools_note_plain(pool, device);
+    return is_default;
 }
 
 struct pooled {
@@ -65,15 +111,20 @@ static int allocate_from_pool(const struct device_request *request, uintptr_t *a
 static int allocate(void *real, cuda_address *address, size_t size, struct pooled call,
                     void *default_stream) {
     void *stream = call.stream ?: default_stream;
+    struct gpu_context context;
+    struct scope scope = scope_enter();
+    bool is_located = cuda_vendor.locate(stream, &context) == GPU_OK;
+    bool is_routable = is_located && is_plain(call.pool, context.device);
+    scope_leave(scope);
     struct device_request request = {&cuda_vendor,
                                      SOURCE_POOL,
                                      size,
                                      stream,
-                                     is_plain(call.pool, stream) ? REASON_NONE : REASON_SPECIAL,
+                                     is_routable ? REASON_NONE : REASON_SPECIAL,
                                      call.pool ? allocate_from_pool : allocate_from_current,
                                      real,
                                      &call,
-                                     .routed = false};
+                                     .context = is_located ? &context : NULL};
     return device_allocate(&request, address);
 }
 

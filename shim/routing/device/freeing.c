@@ -5,6 +5,7 @@
 #include "shim/pager/pager.h"
 #include "shim/placements/cache.h"
 #include "shim/placements/captures.h"
+#include "shim/placements/pool.h"
 #include "shim/placements/registry.h"
 #include "shim/routing/device.h"
 
@@ -29,6 +30,8 @@ static struct block *claim(const struct gpu_vendor *vendor, uintptr_t address, v
     if (block)
         registry_mark_freed(block);
     unlock(LOCK_REGISTRY);
+    if (!block && *status == GPU_OK && pool_covers(address))
+        *status = refusal ?: GPU_INVALID_VALUE;
     return block;
 }
 
@@ -45,6 +48,10 @@ static int mark_free_point(struct block *block, void *stream) {
 }
 
 static int retire(struct block *block, void *stream) {
+    if (block->backing == BACKING_POOL) {
+        pool_give(block, stream);
+        return GPU_OK;
+    }
     struct gpu_context context = block->context;
     bool waits = !stream && block->intent.source != SOURCE_POOL;
     int status = GPU_OK;
@@ -53,7 +60,7 @@ static int retire(struct block *block, void *stream) {
     else if (waits && captures_wait_for_context(&context) != GPU_OK)
         status = captures_wait_for_context(&context);
     block->may_be_in_use = status != GPU_OK;
-    bool is_plain_paged = block->paged && waits;
+    bool is_plain_paged = block->paged && !stream;
     bool is_reusable = block->paged && pager_is_reusable(block->paged);
     cache_put(block);
     if (is_plain_paged)
@@ -64,7 +71,7 @@ static int retire(struct block *block, void *stream) {
 
 bool device_free(const struct gpu_vendor *vendor, uintptr_t address, void *stream, int *status) {
     *status = GPU_OK;
-    if (!registry_may_cover(address))
+    if (!registry_may_cover(address) && !pool_covers(address))
         return false;
     struct scope scope = scope_enter();
     struct gpu_context streams_context;

@@ -49,6 +49,23 @@ static inline void open_latch(uint32_t *latch) {
     __atomic_store_n(latch, 1, __ATOMIC_SEQ_CST);
 }
 
+/* Gives the latch, behind which the block is written and then freed. */
+static inline uint32_t *write_and_free_late(CUdeviceptr block, size_t size, CUstream stream) {
+    uint32_t *latch = close_latch(stream);
+    gpu_fill(block, size, 1, stream);
+    CHECK(cuMemFreeAsync(block, stream));
+    return latch;
+}
+
+/* Once the latch has opened, the block still holds what `stream` wrote before. */
+static inline void expect_no_late_writes(CUdeviceptr block, size_t size, CUstream stream,
+                                         uint32_t *latch) {
+    gpu_fill(block, size, 2, stream);
+    CHECK(cuStreamSynchronize(stream));
+    open_latch(latch);
+    EXPECT(gpu_holds(block, size, 2));
+}
+
 static inline CUgraphExec end_capture(CUstream stream) {
     CUgraph graph;
     CUgraphExec exec;

@@ -9,18 +9,13 @@ static uint32_t *latch;
 
 static void free_behind_latch(CUdeviceptr block, CUstream stream) {
     freed = block;
-    latch = close_latch(stream);
-    gpu_fill(freed, SIZE, 1, stream);
-    CHECK(cuMemFreeAsync(freed, stream));
+    latch = write_and_free_late(freed, SIZE, stream);
 }
 
 static void expect_own_block(CUstream stream) {
     CUdeviceptr block = pool_block(SIZE, stream);
     EXPECT(block != freed);
-    gpu_fill(block, SIZE, 2, stream);
-    CHECK(cuStreamSynchronize(stream));
-    open_latch(latch);
-    EXPECT(gpu_holds(block, SIZE, 2));
+    expect_no_late_writes(block, SIZE, stream, latch);
     puts(memory_kind(block));
 }
 
