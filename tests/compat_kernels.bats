@@ -63,6 +63,8 @@ never_from() {
     only_from flash_attn_2_cuda.abi3.so _ZN5flash16flash_fwd_kernelIiEEvv
     only_from libcudnn_graph.so.9 cudnn_generated_fort_native_sdpa_sm90_flash_fprop_wgmma_f16_0
     only_from libcusparse.so.12 _ZN8cusparse15csrmv_v3_kernelIiEEvv
+    only_from libcudnn_ops.so.9 _ZN4cask28init_device_workspace_kernelI20Grid_constant_paramsEEvv
+    never_from libcudnn_graph.so.9 _ZN5cudnn6fusion13qkv_tma_setupEv cudnn_generated_fort_native_sdpa_0
     never_from xla_cuda_plugin.so my_pallas_kernel all_reduce_start_fusion
     never_from libcufft.so.12 _Z10vector_fftILj128EEvv
     never_from libnccl.so.2 _Z21ncclDevKernel_Genericv

@@ -6,6 +6,7 @@ load helpers/paging
 setup() {
     paging_setup
     MOCKS=$BUILD/tests/compat
+    # shellcheck disable=SC2034 # for the helpers
     SHIM=$MOCKS/spy.so
 }
 

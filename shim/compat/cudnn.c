@@ -1,6 +1,6 @@
-/* cuDNN's convolutions, attention, batch norms and changes of layout. Left out: qkv_tma_setup,
- * init_device_workspace_kernel and fillPtrArray, which write tensor maps or pointers to the
- * workspace; RNNs; FFT convolutions; and the norms that can span several GPUs. */
+/* cuDNN's convolutions, attention, batch norms and changes of layout. Left out: qkv_tma_setup and
+ * fillPtrArray, which write tensor maps or pointers to the workspace; RNNs; and FFT convolutions.
+ */
 #include <string.h>
 
 #include "shim/compat/sighting.h"
@@ -21,10 +21,18 @@ static bool is_cutlass_convolution(const struct sighting *kernel) {
            matches_any(kernel->name, "*fprop* *[dw]grad* *ImplicitGemmConvolution* *ReduceSplitK*");
 }
 
+/* In its other forms it copies tensor maps there. In this one they are the convolution's arguments.
+ */
+static bool only_clears_workspace(const struct sighting *kernel) {
+    return matches_any(kernel->function, "*::init_device_workspace_kernel") &&
+           strstr(kernel->name, "20Grid_constant_params");
+}
+
 enum kernel_kind cudnn_kernel_kind(const struct sighting *kernel) {
     if (!matches_any(kernel->launcher, "libcudnn.so libcudnn_*"))
         return KERNEL_UNKNOWN;
-    bool is_listed = (matches_any(kernel->function, listed) || is_cutlass_convolution(kernel)) &&
+    bool is_listed = (matches_any(kernel->function, listed) || is_cutlass_convolution(kernel) ||
+                      only_clears_workspace(kernel)) &&
                      !strstr(kernel->name, "ragged");
     return is_listed ? KERNEL_LISTED : KERNEL_UNLISTED;
 }

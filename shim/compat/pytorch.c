@@ -55,7 +55,8 @@ static void take_notice(int device, uintptr_t address, int64_t change, uint64_t 
         distrust(device, "a memory pool has an allocator of its own");
         return;
     }
-    if ((devices[device].allocated += (uint64_t)change) != total) {
+    if (atomic_fetch_add(&devices[device].allocated, (uint64_t)change) + (uint64_t)change !=
+        total) {
         distrust(device, "its allocator's notices do not add up to its total");
         return;
     }
