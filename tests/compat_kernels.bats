@@ -54,7 +54,7 @@ never_from() {
 
 @test "a name that is cut short, or too long to read, is unknown" {
     never_from libtorch_cuda.so _Z _ZN _ZN2at6native99reduce_kernel _Z99999999999999999999999x \
-        "_ZN2at6native300$(printf 'x%.0s' {1..288})_layer_norm_Ev" "$(printf 'x%.0s' {1..300})_kernel"
+        "_ZN2at6native2000$(printf 'x%.0s' {1..1988})_layer_norm_Ev" "$(printf 'x%.0s' {1..300})_kernel"
 }
 
 @test "ggml's, XLA's, flash-attn's, cuDNN's and cuSPARSE's kernels are known by name and launcher" {
