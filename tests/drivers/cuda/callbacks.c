@@ -1,7 +1,7 @@
 /* The program's functions, run in stream order. They must not call the driver. */
 #include "tests/drivers/cuda/call.h"
 #include "tests/drivers/cuda/capture.h"
-#include "tests/drivers/cuda/graphs.h"
+#include "tests/drivers/cuda/nodes.h"
 
 static void run_on_host(const struct work *work) {
     driver_lock();
@@ -15,7 +15,7 @@ static void run_on_host(const struct work *work) {
     in_host_callback = false;
 }
 
-static CUresult make_host_work(const CUDA_HOST_NODE_PARAMS *host, struct work *work) {
+CUresult host_node_work(const CUDA_HOST_NODE_PARAMS *host, struct work *work) {
     REQUIRE(host && host->fn, INVALID_VALUE);
     *work = (struct work){.type = CU_GRAPH_NODE_TYPE_HOST,
                           .run = run_on_host,
@@ -25,26 +25,10 @@ static CUresult make_host_work(const CUDA_HOST_NODE_PARAMS *host, struct work *w
 
 CUresult do_cuLaunchHostFunc(CUstream stream, CUhostFn function, void *data) {
     struct work work;
-    TRY(make_host_work(&(CUDA_HOST_NODE_PARAMS){function, data}, &work));
+    TRY(host_node_work(&(CUDA_HOST_NODE_PARAMS){function, data}, &work));
     TRY(stream_open(stream, &stream));
     stream_submit(stream, &work);
     return CUDA_SUCCESS;
-}
-
-CUresult graph_add_host(CUgraphNode *node, CUgraph graph, const CUDA_HOST_NODE_PARAMS *host) {
-    struct work work;
-    TRY(make_host_work(host, &work));
-    return graph_add(node, graph, &work, NULL);
-}
-
-CUresult do_cuGraphHostNodeGetParams(CUgraphNode node, CUDA_HOST_NODE_PARAMS *out) {
-    TRY(node_check(node, CU_GRAPH_NODE_TYPE_HOST));
-    return GIVE(out, ((CUDA_HOST_NODE_PARAMS){node->work.host.function, node->work.host.data}));
-}
-
-CUresult do_cuGraphHostNodeSetParams(CUgraphNode node, const CUDA_HOST_NODE_PARAMS *host) {
-    TRY(node_check(node, CU_GRAPH_NODE_TYPE_HOST));
-    return make_host_work(host, &node->work);
 }
 
 CUresult do_cuStreamAddCallback(CUstream stream, CUstreamCallback callback, void *data,

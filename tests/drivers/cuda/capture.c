@@ -54,12 +54,20 @@ CUresult capture_forbid(CUstream stream) {
     return stream->capture ? wreck(stream, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED) : CUDA_SUCCESS;
 }
 
-CUresult capture_join(CUstream stream, CUstream source) {
+void capture_append(CUstream stream, const struct work *work) {
+    CUgraphNode node = graph_append(stream->capture, work, stream->context, stream->frontier);
+    stream->frontier.count = 0;
+    node_set_add(&stream->frontier, (struct node_set){&node, 1});
+    stream->unjoined = true;
+}
+
+CUresult capture_join(CUstream stream, CUstream source, struct node_set after) {
     if (stream->role == STREAM_LEGACY)
         return wreck(source, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
     if (stream->capture && stream->capture != source->capture)
         return wreck(stream, wreck(source, CUDA_ERROR_STREAM_CAPTURE_MERGE));
     stream->capture = source->capture;
+    node_set_add(&stream->frontier, after);
     if (source != source->capture->origin && source->unjoined) {
         source->unjoined = false;
         stream->unjoined = true;
@@ -75,6 +83,7 @@ static bool detach_streams(CUgraph capture) {
             continue;
         joined &= stream == capture->origin || !stream->unjoined;
         stream->capture = NULL;
+        stream->frontier.count = 0;
         stream->unjoined = false;
     }
     return joined;

@@ -10,7 +10,8 @@ CUresult capture_check_stream(CUstream stream);
 /* Before a use that cannot be captured. */
 CUresult capture_forbid(CUstream stream);
 
-/* `stream` waits for an event that was captured on `source`. */
-CUresult capture_join(CUstream stream, CUstream source);
+void capture_append(CUstream stream, const struct work *work);
+/* `stream` waits for an event that was captured on `source`, behind the nodes `after`. */
+CUresult capture_join(CUstream stream, CUstream source, struct node_set after);
 void capture_invalidate(CUgraph capture);
 void capture_abandon(CUgraph capture);

@@ -10,6 +10,7 @@ struct CUevent_st {
     CUcontext context;
     struct mark mark;
     uint64_t capture_id; /* if it was last recorded in a capture */
+    struct node_set after;
 };
 
 CUresult do_cuEventCreate(CUevent *event, unsigned flags) {
@@ -21,6 +22,7 @@ CUresult do_cuEventCreate(CUevent *event, unsigned flags) {
 
 CUresult do_cuEventDestroy(CUevent event) {
     REQUIRE(handle_is(HANDLE_EVENT, event), INVALID_HANDLE);
+    free(event->after.nodes);
     handle_drop(event);
     return CUDA_SUCCESS;
 }
@@ -29,6 +31,8 @@ CUresult do_cuEventRecord(CUevent event, CUstream stream) {
     TRY(stream_open(stream, &stream));
     REQUIRE(handle_is(HANDLE_EVENT, event) && event->context == stream->context, INVALID_HANDLE);
     event->capture_id = stream->capture ? stream->capture->id : 0;
+    event->after.count = 0;
+    node_set_add(&event->after, stream->frontier);
     if (!stream->capture)
         stream_submit(stream, &(struct work){.type = CU_GRAPH_NODE_TYPE_EMPTY});
     event->mark = stream_mark(stream);
@@ -78,7 +82,7 @@ CUresult do_cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
     REQUIRE(handle_is(HANDLE_EVENT, event), INVALID_HANDLE);
     REQUIRE(!flags, INVALID_VALUE);
     if (capture_of(event))
-        return capture_join(stream, event->mark.stream);
+        return capture_join(stream, event->mark.stream, event->after);
     REQUIRE(!event->capture_id, INVALID_VALUE);
     if (stream->capture && event->mark.stream) {
         capture_invalidate(stream->capture);

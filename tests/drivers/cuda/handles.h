@@ -17,6 +17,7 @@ enum handle_kind {
     HANDLE_GRAPH,
     HANDLE_GRAPH_EXEC,
     HANDLE_NODE,
+    HANDLE_USER_OBJECT,
     HANDLE_KINDS
 };
 

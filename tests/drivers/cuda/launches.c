@@ -5,7 +5,7 @@
 #include "tests/drivers/cuda/devices.h"
 #include "tests/drivers/cuda/kernels.h"
 #include "tests/drivers/cuda/modules.h"
-#include "tests/drivers/cuda/streams.h"
+#include "tests/drivers/cuda/nodes.h"
 
 static void note_kernel(const struct work *work, bool started) {
     if (device_has_concurrent_access(work->context->device))
@@ -53,31 +53,45 @@ static CUresult take_arguments(struct work *work, void **arguments, void **extra
     return CUDA_SUCCESS;
 }
 
-CUresult do_cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, void **arguments,
-                             void **extra) {
+CUresult kernel_node_work(const CUDA_KERNEL_NODE_PARAMS *shape, struct work *work) {
+    CUfunction function = shape->func ?: (CUfunction)shape->kern;
+    REQUIRE(function_is_live(function), INVALID_HANDLE);
+    CUcontext context = function->context ?: shape->ctx ?: context_current();
+    TRY(context_check(context));
+    CUfunction bound = function_in_context(function, context);
+    uint64_t threads = (uint64_t)shape->blockDimX * shape->blockDimY * shape->blockDimZ;
+    REQUIRE(threads && threads <= 1024 && shape->gridDimX && shape->gridDimY && shape->gridDimZ &&
+                shape->sharedMemBytes <= function_shared_limit(bound),
+            INVALID_VALUE);
+    *work = (struct work){.type = CU_GRAPH_NODE_TYPE_KERNEL, .run = run_kernel};
+    work->launch.kernel = function->kernel;
+    work->launch.is_packed = shape->extra;
+    work->launch.shape = *shape;
+    work->launch.shape.func = bound;
+    work->launch.shape.kern = bound == function ? NULL : (CUkernel)function;
+    work->launch.shape.ctx = context;
+    return take_arguments(work, shape->kernelParams, shape->extra);
+}
+
+CUresult launch_kernel(const CUlaunchConfig *config, CUfunction function, void **arguments,
+                       void **extra, bool is_cooperative) {
     CUstream stream;
+    struct work work;
     REQUIRE(config && (config->attrs || !config->numAttrs), INVALID_VALUE);
     TRY(stream_open(config->hStream, &stream));
-    REQUIRE(function_is_live(function), INVALID_HANDLE);
-    CUfunction bound = function_in_context(function, stream->context);
-    REQUIRE(bound->context_id == stream->context->id, INVALID_HANDLE);
-    uint64_t threads = (uint64_t)config->blockDimX * config->blockDimY * config->blockDimZ;
-    REQUIRE(threads && threads <= 1024 && config->gridDimX && config->gridDimY && config->gridDimZ,
-            INVALID_VALUE);
-    struct work work = {.type = CU_GRAPH_NODE_TYPE_KERNEL, .run = run_kernel};
-    work.launch.kernel = function->kernel;
-    work.launch.shape =
-        (CUDA_KERNEL_NODE_PARAMS){.func = bound,
-                                  .gridDimX = config->gridDimX,
-                                  .gridDimY = config->gridDimY,
-                                  .gridDimZ = config->gridDimZ,
-                                  .blockDimX = config->blockDimX,
-                                  .blockDimY = config->blockDimY,
-                                  .blockDimZ = config->blockDimZ,
-                                  .sharedMemBytes = config->sharedMemBytes,
-                                  .kern = bound == function ? NULL : (CUkernel)function,
-                                  .ctx = stream->context};
-    TRY(take_arguments(&work, arguments, extra));
+    REQUIRE(function_is_live(function) &&
+                function_in_context(function, stream->context)->context_id == stream->context->id,
+            INVALID_HANDLE);
+    TRY(kernel_node_work(&(CUDA_KERNEL_NODE_PARAMS){function, config->gridDimX, config->gridDimY,
+                                                    config->gridDimZ, config->blockDimX,
+                                                    config->blockDimY, config->blockDimZ,
+                                                    config->sharedMemBytes, arguments, extra,
+                                                    .ctx = stream->context},
+                         &work));
+    work.launch.attributes.cooperative = is_cooperative;
+    for (unsigned i = 0; i < config->numAttrs; i++)
+        attribute_set(&work.launch.attributes, config->attrs[i].id, &config->attrs[i].value);
+    REQUIRE(stream->capture || !work.launch.attributes.device_updatable, INVALID_VALUE);
     stream_submit(stream, &work);
     return CUDA_SUCCESS;
 }

@@ -49,9 +49,9 @@ static CUfunction function_of(struct image *image, const struct kernel *kernel, 
     if (!function) {
         function = handle_new(context ? HANDLE_FUNCTION : HANDLE_KERNEL, sizeof *function, NULL);
         size_t size = strlen(name) + 1;
-        *function =
-            (struct CUfunc_st){kernel, context,          context_id,
-                               image,  image->functions, memcpy(driver_calloc(size), name, size)};
+        *function = (struct CUfunc_st){
+            kernel, context,          context_id,
+            image,  image->functions, .name = memcpy(driver_calloc(size), name, size)};
         image->functions = function;
     }
     return function;
@@ -130,6 +130,28 @@ bool function_is_live(CUfunction function) {
 
 const char *function_name(CUfunction function) {
     return *settings.log && function_is_live(function) ? function->kernel->name : "unknown";
+}
+
+unsigned function_shared_limit(CUfunction function) {
+    return (unsigned)((48 << 10) + function->extra_shared);
+}
+
+static CUresult check_attribute(CUfunction function, int attribute) {
+    REQUIRE(handle_is(HANDLE_FUNCTION, function), INVALID_HANDLE);
+    REQUIRE(attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, NOT_SUPPORTED);
+    return CUDA_SUCCESS;
+}
+
+CUresult do_cuFuncGetAttribute(int *value, int attribute, CUfunction function) {
+    return check_attribute(function, attribute)
+               ?: GIVE(value, (int)function_shared_limit(function));
+}
+
+CUresult do_cuFuncSetAttribute(CUfunction function, int attribute, int value) {
+    TRY(check_attribute(function, attribute));
+    REQUIRE(value >= 0 && value <= 227 << 10, INVALID_VALUE);
+    function->extra_shared += value - (int)function_shared_limit(function);
+    return CUDA_SUCCESS;
 }
 
 CUresult parameter_info(enum handle_kind kind, void *handle, size_t index, size_t *offset,

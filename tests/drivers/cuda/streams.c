@@ -6,7 +6,6 @@
 #include "tests/drivers/cuda/call.h"
 #include "tests/drivers/cuda/capture.h"
 #include "tests/drivers/cuda/contexts.h"
-#include "tests/drivers/cuda/graphs.h"
 #include "tests/drivers/cuda/settings.h"
 
 enum { QUEUE_DEPTH = 1024 };
@@ -151,8 +150,7 @@ bool streams_are_coupled(CUstream a, CUstream b) {
 
 void stream_submit(CUstream stream, const struct work *work) {
     if (stream->capture) {
-        graph_append(stream->capture, work, stream->context);
-        stream->unjoined = true;
+        capture_append(stream, work);
         return;
     }
     if (work->run && stream->submitted >= QUEUE_DEPTH)
@@ -162,6 +160,10 @@ void stream_submit(CUstream stream, const struct work *work) {
     for (CUstream other = streams; other; other = other->next)
         if (streams_are_coupled(stream, other))
             stream_order_after(stream, stream_mark(other));
+    enqueue(stream, work, (struct mark){0});
+}
+
+void stream_submit_node(CUstream stream, const struct work *work) {
     enqueue(stream, work, (struct mark){0});
 }
 
@@ -203,6 +205,12 @@ CUresult stream_resolve(CUstream handle, CUstream *stream) {
 CUresult stream_open(CUstream handle, CUstream *stream) {
     TRY(stream_resolve(handle, stream));
     return capture_check_stream(*stream);
+}
+
+CUstream stream_handle(CUstream stream) {
+    if (stream->role == STREAM_CREATED)
+        return stream;
+    return stream->role == STREAM_LEGACY ? CU_STREAM_LEGACY : CU_STREAM_PER_THREAD;
 }
 
 const char *stream_name(CUstream handle) {

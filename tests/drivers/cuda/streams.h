@@ -18,7 +18,8 @@ struct CUstream_st {
     pthread_cond_t has_work; /* so that an idle worker sleeps through other streams' progress */
     bool has_worker, in_callback;
     CUgraph capture;
-    bool unjoined; /* has captured work that no other stream has waited for */
+    struct node_set frontier; /* what its next captured node depends on */
+    bool unjoined;            /* has captured work that no other stream has waited for */
     CUstream next;
 };
 
@@ -34,6 +35,8 @@ extern CUstream streams;
 CUresult stream_resolve(CUstream handle, CUstream *stream);
 /* The same for a stream that is about to be used, which a capture may forbid. */
 CUresult stream_open(CUstream handle, CUstream *stream);
+/* The reverse, on the thread that resolved it. */
+CUstream stream_handle(CUstream stream);
 /* For the log; good until this thread's next call. */
 const char *stream_name(CUstream handle);
 /* Whether the two wait for each other because one of them is the legacy stream. */
@@ -41,6 +44,8 @@ bool streams_are_coupled(CUstream a, CUstream b);
 
 /* Queues the work, or adds it to the graph that the stream is capturing. */
 void stream_submit(CUstream stream, const struct work *work);
+/* For a node of a graph that is being launched, which needs no room in the queue. */
+void stream_submit_node(CUstream stream, const struct work *work);
 void stream_order_after(CUstream stream, struct mark mark);
 struct mark stream_mark(CUstream stream);
 bool mark_is_reached(struct mark mark);

@@ -5,8 +5,8 @@
 #include "tests/drivers/cuda/access.h"
 #include "tests/drivers/cuda/call.h"
 #include "tests/drivers/cuda/capture.h"
-#include "tests/drivers/cuda/graphs.h"
 #include "tests/drivers/cuda/journal.h"
+#include "tests/drivers/cuda/nodes.h"
 #include "tests/drivers/cuda/pages.h"
 #include "tests/drivers/cuda/regions.h"
 
@@ -214,13 +214,10 @@ CUresult copy_3d(const CUDA_MEMCPY3D *copy, CUstream stream, bool async) {
     return submit(stream, &work, !async && (to != DEVICE || from == PINNED || from == MANAGED));
 }
 
-CUresult graph_add_copy(CUgraphNode *node, CUgraph graph, const CUDA_MEMCPY3D *copy,
-                        CUcontext context) {
-    struct work work;
+CUresult copy_node_work(const CUDA_MEMCPY3D *copy, struct work *work) {
     enum memory from, to;
     REQUIRE(copy && copy->WidthInBytes && copy->Height && copy->Depth, INVALID_VALUE);
-    TRY(make_copy(copy, &work, &from, &to));
-    return graph_add(node, graph, &work, context);
+    return make_copy(copy, work, &from, &to);
 }
 
 CUresult copy_2d(const CUDA_MEMCPY2D *copy, CUstream stream, bool async) {
@@ -318,12 +315,9 @@ CUresult set_elements(CUDA_MEMSET_NODE_PARAMS set, CUstream stream, bool async) 
     return submit(stream, &work, !async && memory != DEVICE);
 }
 
-CUresult graph_add_set(CUgraphNode *node, CUgraph graph, const CUDA_MEMSET_NODE_PARAMS *set,
-                       CUcontext context) {
-    struct work work;
+CUresult set_node_work(const CUDA_MEMSET_NODE_PARAMS *set, struct work *work) {
     enum memory memory;
     REQUIRE(set && set->width && set->height, INVALID_VALUE);
     REQUIRE(set->elementSize == 1 || set->elementSize == 2 || set->elementSize == 4, INVALID_VALUE);
-    TRY(make_set(*set, &work, &memory));
-    return graph_add(node, graph, &work, context);
+    return make_set(*set, work, &memory);
 }

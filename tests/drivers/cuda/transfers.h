@@ -11,7 +11,3 @@ CUresult copy_bytes(uintptr_t to, uintptr_t from, size_t size, unsigned sides, C
 CUresult copy_2d(const CUDA_MEMCPY2D *copy, CUstream stream, bool async);
 CUresult copy_3d(const CUDA_MEMCPY3D *copy, CUstream stream, bool async);
 CUresult set_elements(CUDA_MEMSET_NODE_PARAMS set, CUstream stream, bool async);
-CUresult graph_add_copy(CUgraphNode *node, CUgraph graph, const CUDA_MEMCPY3D *copy,
-                        CUcontext context);
-CUresult graph_add_set(CUgraphNode *node, CUgraph graph, const CUDA_MEMSET_NODE_PARAMS *set,
-                       CUcontext context);

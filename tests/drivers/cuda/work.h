@@ -11,6 +11,12 @@ struct binding {
     unsigned long long registration; /* the region's id, or 0 */
 };
 
+/* Nodes of a graph, each once. */
+struct node_set {
+    CUgraphNode *nodes;
+    size_t count;
+};
+
 struct work {
     CUgraphNodeType type;
     /* Runs on the stream's thread without the driver lock; may be NULL. */
@@ -22,6 +28,11 @@ struct work {
         struct {
             const struct kernel *kernel;
             CUDA_KERNEL_NODE_PARAMS shape;
+            struct attributes {
+                int cooperative, priority, device_updatable;
+                unsigned cluster[3];
+            } attributes;
+            bool is_packed; /* the arguments came through `extra` */
             uint64_t arguments[MAX_ARGUMENT_BYTES / sizeof(uint64_t)];
         } launch;
         struct {
@@ -29,6 +40,7 @@ struct work {
             size_t staged; /* if not 0, the source is the driver's own copy, of this size */
         } copy;
         CUgraph child;
+        CUevent event;
         CUDA_MEMSET_NODE_PARAMS set;
         CUDA_MEM_ALLOC_NODE_PARAMS block;
         struct value_operation {
