@@ -20,6 +20,7 @@
     X(cuCtxDestroy_v2, (void *))                                                                   \
     X(cuCtxGetCurrent, (void **))                                                                  \
     X(cuCtxGetDevice, (int *))                                                                     \
+    X(cuCtxGetId, (void *, unsigned long long *))                                                  \
     X(cuCtxPushCurrent_v2, (void *))                                                               \
     X(cuCtxPopCurrent_v2, (void **))                                                               \
     X(cuCtxSetLimit, (int, size_t))                                                                \
@@ -27,6 +28,7 @@
     X(cuCtxRecordEvent, (void *, void *))                                                          \
     X(cuThreadExchangeStreamCaptureMode, (int *))                                                  \
     X(cuStreamCreate, (void **, unsigned))                                                         \
+    X(cuStreamDestroy_v2, (void *))                                                                \
     X(cuStreamGetCtx, (void *, void **))                                                           \
     X(cuStreamIsCapturing, (void *, int *))                                                        \
     X(cuStreamSynchronize, (void *))                                                               \
@@ -38,6 +40,7 @@
     X(cuEventElapsedTime, (float *, void *, void *))                                               \
     X(cuEventDestroy_v2, (void *))                                                                 \
     X(cuMemGetInfo_v2, (size_t *, size_t *))                                                       \
+    X(cuPointerGetAttribute, (void *, int, cuda_address))                                          \
     X(cuMemAlloc_v2, (cuda_address *, size_t))                                                     \
     X(cuMemAllocManaged, (cuda_address *, size_t, unsigned))                                       \
     X(cuMemFree_v2, (cuda_address))                                                                \
@@ -52,6 +55,8 @@
     X(cuMemcpyAsync, (cuda_address, cuda_address, size_t, void *))                                 \
     X(cuMemcpy3DAsync_v2, (const struct cuda_copy_3d *, void *))                                   \
     X(cuMemsetD8Async, (cuda_address, unsigned char, size_t, void *))                              \
+    X(cuMemsetD16Async, (cuda_address, unsigned short, size_t, void *))                            \
+    X(cuMemsetD32Async, (cuda_address, unsigned, size_t, void *))                                  \
     X(cuMemsetD2D8Async, (cuda_address, size_t, unsigned char, size_t, size_t, void *))            \
     X(cuMemsetD2D16Async, (cuda_address, size_t, unsigned short, size_t, size_t, void *))          \
     X(cuMemsetD2D32Async, (cuda_address, size_t, unsigned, size_t, size_t, void *))                \
@@ -66,15 +71,25 @@
     X(cuMemSetAccess, (cuda_address, size_t, const struct cuda_access *, size_t))                  \
     X(cuModuleLoadData, (void **, const void *))                                                   \
     X(cuModuleGetFunction, (void **, void *, const char *))                                        \
+    X(cuLaunchHostFunc, (void *, void (*)(void *), void *))                                        \
+    X(cuLaunchKernelEx, (const struct cuda_launch_config *, void *, void **, void **))             \
     X(cuLaunchKernel, (void *, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,         \
                        unsigned, void *, void **, void **))                                        \
     X(cuFuncGetParamInfo, (void *, size_t, size_t *, size_t *))                                    \
+    X(cuFuncGetAttribute, (int *, int, void *))                                                    \
+    X(cuFuncSetAttribute, (void *, int, int))                                                      \
+    X(cuKernelGetFunction, (void **, void *))                                                      \
     X(cuKernelGetParamInfo, (void *, size_t, size_t *, size_t *))                                  \
     X(cuGraphGetNodes, (void *, void **, size_t *))                                                \
     X(cuGraphNodeGetType, (void *, int *))                                                         \
+    X(cuGraphNodeGetDependencies_v2, (void *, void **, void *, size_t *))                          \
     X(cuGraphKernelNodeGetParams_v2, (void *, struct cuda_kernel_node *))                          \
+    X(cuGraphKernelNodeGetAttribute, (void *, int, void *))                                        \
     X(cuGraphMemcpyNodeGetParams, (void *, struct cuda_copy_3d *))                                 \
     X(cuGraphMemsetNodeGetParams, (void *, struct cuda_memset_node *))                             \
+    X(cuGraphHostNodeGetParams, (void *, struct cuda_host_node *))                                 \
+    X(cuGraphEventRecordNodeGetEvent, (void *, void **))                                           \
+    X(cuGraphEventWaitNodeGetEvent, (void *, void **))                                             \
     X(cuGraphChildGraphNodeGetGraph, (void *, void **))
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses): these are parts of a declaration

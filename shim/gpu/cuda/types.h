@@ -66,8 +66,32 @@ enum {
     CUDA_NODE_MEMCPY = 1,
     CUDA_NODE_MEMSET = 2,
     CUDA_NODE_HOST = 3,
-    CUDA_NODE_GRAPH = 4
+    CUDA_NODE_GRAPH = 4,
+    CUDA_NODE_EMPTY = 5,
+    CUDA_NODE_WAIT_EVENT = 6,
+    CUDA_NODE_RECORD_EVENT = 7,
+    CUDA_NODE_SIGNAL_SEMAPHORE = 8,
+    CUDA_NODE_WAIT_SEMAPHORE = 9,
+    CUDA_NODE_ALLOCATE = 10,
+    CUDA_NODE_FREE = 11,
+    CUDA_NODE_MEMORY_OPERATIONS = 12,
+    CUDA_NODE_CONDITIONAL = 13,
 };
+enum { CUDA_INSTANTIATE_DEVICE_LAUNCH = 4, CUDA_INSTANTIATE_NODE_PRIORITY = 8 };
+enum {
+    CUDA_LAUNCH_ACCESS_WINDOW = 1,
+    CUDA_LAUNCH_COOPERATIVE = 2,
+    CUDA_LAUNCH_CLUSTER = 4,
+    CUDA_LAUNCH_CLUSTER_POLICY = 5,
+    CUDA_LAUNCH_PRIORITY = 8,
+    CUDA_LAUNCH_DOMAIN_MAP = 9,
+    CUDA_LAUNCH_DOMAIN = 10,
+    CUDA_LAUNCH_PREFERRED_CLUSTER = 11,
+    CUDA_LAUNCH_DEVICE_UPDATABLE = 13,
+    CUDA_LAUNCH_CARVEOUT = 14,
+    CUDA_LAUNCH_NVLINK_SCHEDULING = 16,
+};
+enum { CUDA_FUNCTION_MAX_DYNAMIC_SHARED = 8 };
 enum {
     CUDA_LOCATION_DEVICE = 1,
     CUDA_LOCATION_HOST = 2,
@@ -111,6 +135,21 @@ struct cuda_launch_config {
     unsigned attribute_count;
 };
 
+struct cuda_launch_attribute {
+    int id;
+    uint64_t value[8];
+};
+
+struct cuda_edge {
+    unsigned char data[8];
+};
+
+/* Only the leading field. */
+struct cuda_instantiation {
+    uint64_t flags;
+};
+
+/* The first version ends before `kernel`. */
 struct cuda_kernel_node {
     void *function;
     unsigned grid[3], block[3], shared_bytes;
@@ -174,8 +213,10 @@ struct cuda_any_node {
             void *context;
             struct cuda_copy_3d shape;
         } copy;
+        struct cuda_kernel_node kernel;
         struct cuda_memset_node set;
         struct cuda_host_node host;
+        void *child, *event;
     };
     long long last_reserved;
 };

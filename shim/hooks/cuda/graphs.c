@@ -1,135 +1,133 @@
-/* A graph's launch shows no arguments, so they are read when it is instantiated. */
-#include "shim/base/lock.h"
-#include "shim/base/slab.h"
-#include "shim/gpu/cuda/graph.h"
+/* An executable graph's life and launches. While memory is paged it is replayed node by node. */
+#include "shim/base/log.h"
 #include "shim/hooks/cuda/callbacks.h"
+#include "shim/hooks/cuda/claims.h"
+#include "shim/hooks/cuda/executables.h"
 #include "shim/hooks/cuda/hooks.h"
-#include "shim/hooks/cuda/pointers.h"
+#include "shim/placements/captures.h"
 
-/* Only a forecast: later updates of the graph are not followed. */
-struct known_graph {
-    struct range key; /* the handle, as a range of one byte */
-    bool is_unreadable;
-    size_t count;
-    uintptr_t addresses[OPERATION_MAX_POINTERS];
-};
+/* A kernel that launches such a graph must itself be in a graph, and nothing says in which. */
+static atomic_bool has_device_launches;
 
-/* Guarded by LOCK_KERNELS. */
-static struct ranges graphs;
-static struct slab records = SLAB_OF(struct known_graph);
-
-static void keep_pointers(struct known_graph *known, const struct operation *operation) {
-    known->is_unreadable |= operation->is_unreadable;
-    for (size_t i = 0; i < operation->count && known->count < OPERATION_MAX_POINTERS; i++) {
-        size_t at = 0;
-        while (at < known->count && known->addresses[at] != operation->addresses[i])
-            at++;
-        struct block block;
-        if (at == known->count && registry_lookup(operation->addresses[i], &block))
-            known->addresses[known->count++] = operation->addresses[i];
-    }
+static int instantiated(int status, void *const *executable, struct cuda_graph *source,
+                        uint64_t flags) {
+    if (status == GPU_OK && flags & CUDA_INSTANTIATE_DEVICE_LAUNCH)
+        has_device_launches = true;
+    return executable_add(status, executable, source, flags);
 }
 
-static void read_node(const struct cuda_node *node, void *known) {
-    struct operation operation;
-    const struct cuda_kernel_node *kernel = node->kernel;
-    operation_clear(&operation);
-    operation.is_unreadable = node->is_unreadable_kernel;
-    if (kernel)
-        add_arguments(&operation, kernel->function ?: kernel->kernel, kernel->parameters,
-                      kernel->extra);
-    add_copy_3d(&operation, node->copy);
-    add_memset(&operation, node->set);
-    keep_pointers(known, &operation);
-    operation_release(&operation);
-}
-
-static void freeze_transfer(const struct cuda_node *node, void *unused) {
-    (void)unused;
-    freeze_node(node->copy, node->set);
-}
-
-/* Memory may have gone in place since its node was made. */
-static void freeze(void *graph) {
-    struct scope scope = scope_enter();
-    if (pager_highest)
-        cuda_read_graph(graph, freeze_transfer, NULL);
-    scope_leave(scope);
-}
-
-/* The caller of these two holds LOCK_KERNELS. */
-static struct known_graph *find(const void *executable) {
-    struct range *key = ranges_find(&graphs, (uintptr_t)executable);
-    return key ? CONTAINER(key, struct known_graph, key) : NULL;
-}
-
-static void drop(struct known_graph *known) {
-    if (known) {
-        ranges_remove(&graphs, &known->key);
-        slab_give(&records, known);
-    }
-}
-
-static int note(int status, void *const *executable, void *graph) {
-    if (status != GPU_OK)
-        return status;
-    pager_note_graph();
-    struct scope scope = scope_enter();
-    lock(LOCK_KERNELS);
-    struct known_graph *known = slab_take(&records);
-    unlock(LOCK_KERNELS);
-    if (known) {
-        known->key = (struct range){.base = (uintptr_t)*executable, .size = 1};
-        cuda_read_graph(graph, read_node, known);
-        lock(LOCK_KERNELS);
-        drop(find(*executable));
-        ranges_insert(&graphs, &known->key);
-        unlock(LOCK_KERNELS);
-    }
-    scope_leave(scope);
-    return status;
-}
-
-static void forget(const void *executable) {
-    lock(LOCK_KERNELS);
-    drop(find(executable));
-    unlock(LOCK_KERNELS);
-}
-
-static void add_graph(struct operation *operation, const void *executable) {
-    operation->kernel = executable;
-    operation->is_graph = true;
-    operation->may_call_back = has_host_nodes();
-    lock(LOCK_KERNELS);
-    const struct known_graph *known = find(executable);
-    operation->is_unreadable = !known || known->is_unreadable;
-    for (size_t i = 0; known && i < known->count; i++)
-        operation_add(operation, known->addresses[i], 0);
-    unlock(LOCK_KERNELS);
-}
-
-#define INSTANTIATE(arguments) (freeze(graph), note(real arguments, executable, graph))
+#define INSTANTIATE(arguments, flags)                                                              \
+    ({                                                                                             \
+        uint64_t asked = flags;                                                                    \
+        struct cuda_graph *source = executable_read(graph, asked);                                 \
+        instantiated(real arguments, executable, source, asked);                                   \
+    })
 #define INSTANTIATE_HOOK(name)                                                                     \
     ROUTING_HOOK(name, (void **executable, void *graph, void **bad_node, char *log, size_t size),  \
                  (executable, graph, bad_node, log, size),                                         \
-                 INSTANTIATE((executable, graph, bad_node, log, size)))
+                 INSTANTIATE((executable, graph, bad_node, log, size), 0))
 
 INSTANTIATE_HOOK(cuGraphInstantiate)
 INSTANTIATE_HOOK(cuGraphInstantiate_v2)
 ROUTING_HOOK(cuGraphInstantiateWithFlags, (void **executable, void *graph, uint64_t flags),
-             (executable, graph, flags), INSTANTIATE((executable, graph, flags)))
-TWIN_HOOKS(cuGraphInstantiateWithParams, _ptsz, (void **executable, void *graph, void *options),
-           (executable, graph, options), INSTANTIATE((executable, graph, options)))
+             (executable, graph, flags), INSTANTIATE((executable, graph, flags), flags))
+TWIN_HOOKS(cuGraphInstantiateWithParams, _ptsz,
+           (void **executable, void *graph, struct cuda_instantiation *options),
+           (executable, graph, options),
+           INSTANTIATE((executable, graph, options), options ? options->flags : 0))
 
 ROUTING_HOOK(cuGraphExecUpdate, (void *executable, void *graph, void **bad_node, void *result),
              (executable, graph, bad_node, result),
-             (freeze(graph), real(executable, graph, bad_node, result)))
+             UPDATE_FROM(graph, executable, NULL, real(executable, graph, bad_node, result)))
 ROUTING_HOOK(cuGraphExecUpdate_v2, (void *executable, void *graph, void *result),
-             (executable, graph, result), (freeze(graph), real(executable, graph, result)))
+             (executable, graph, result),
+             UPDATE_FROM(graph, executable, NULL, real(executable, graph, result)))
+
+ROUTING_HOOK(cuGraphRetainUserObject, (void *graph, void *object, unsigned count, unsigned flags),
+             (graph, object, count, flags),
+             (executables_note_user_object(), real(graph, object, count, flags)))
 
 ROUTING_HOOK(cuGraphExecDestroy, (void *executable), (executable),
-             (forget(executable), real(executable)))
+             executable_forget(executable) ? real(executable) : GPU_OK)
+
+struct launch {
+    int (*real)(void *handle, void *stream);
+    void *handle, *stream, *default_stream;
+    struct executable *executable; /* NULL if it is not known */
+};
+
+static void add_graph(struct operation *operation, const struct launch *launch) {
+    struct executable *executable = launch->executable;
+    operation->kernel = launch->handle;
+    operation->is_graph = true;
+    operation->may_call_back = has_host_nodes();
+    if (executable && executable->has_stale_forecast) {
+        struct scope scope = scope_enter();
+        nodes_forecast(executable->graph, &executable->forecast);
+        executable->has_stale_forecast = false;
+        scope_leave(scope);
+    }
+    operation->is_unreadable = !executable || executable->forecast.is_unreadable;
+    for (size_t i = 0; executable && i < executable->forecast.count; i++)
+        operation_add(operation, executable->forecast.addresses[i], 0);
+}
+
+static int launch_whole(const struct launch *launch) {
+    void *const default_stream = launch->default_stream;
+    if (operation_may_be_skipped() && !pager_highest_watched && !has_host_nodes() && pager_enter())
+        return operation_finish_skipped(&cuda_vendor, launch->stream ?: default_stream,
+                                        launch->real(launch->handle, launch->stream));
+    return SUBMIT_CALL(&cuda_vendor, OPERATION_KERNEL, launch->stream,
+                       launch->real(launch->handle, launch->stream), add_graph(&operation, launch));
+}
+
+static bool can_be_cut(struct executable *executable, void *stream) {
+    struct gpu_context context;
+    if (cuda_vendor.locate(stream, &context) != GPU_OK)
+        return false;
+    const char *objection = has_device_launches ? "launches of graphs from the device"
+                            : !executable->graph
+                                ? "nodes or updates that could not be followed"
+                                : replay_prepare(&executable->replay, executable->graph, &context);
+    if (objection)
+        log_warn_once("a graph runs whole, because of %s. Memory cannot move between its nodes, so "
+                      "what does not fit is used on the host. For speed, turn the program's CUDA "
+                      "graphs off, or raise vram_limit",
+                      objection);
+    return !objection;
+}
+
+static int launch_known(const struct launch *launch, void *stream) {
+    struct executable *executable = launch->executable;
+    bool is_paging = pager_is_paging();
+    if (!is_paging && !executable->replay) {
+        executable->has_unmarked_launch = true;
+        return launch_whole(launch);
+    }
+    if (captures_any() && IN_SCOPE(cuda_vendor.is_capturing(stream)))
+        return launch_whole(launch);
+    /* Only the driver can order a launch behind one with no event, so it gets one more. */
+    bool is_cut =
+        is_paging && IN_SCOPE(can_be_cut(executable, stream)) && !executable->has_unmarked_launch;
+    const struct replay *replay = executable->replay;
+    int status = replay ? IN_SCOPE(replay_follow_last_launch(replay, stream)) : GPU_OK;
+    if (status != GPU_OK)
+        return status;
+    status = is_cut ? replay_run(replay, executable->graph, stream) : launch_whole(launch);
+    if (is_cut || status == GPU_OK)
+        executable->has_unmarked_launch = !replay || !IN_SCOPE(replay_mark_launch(replay, stream));
+    return status;
+}
+
+static int launch_graph(struct launch launch) {
+    struct claim claim;
+    void *stream = launch.stream ?: launch.default_stream;
+    claim_take(&claim, launch.handle, pager_is_enabled() ? stream : NULL);
+    launch.executable = executable_find(launch.handle);
+    int status = launch.executable ? launch_known(&launch, stream) : launch_whole(&launch);
+    claim_end(&claim);
+    return status;
+}
 
 TWIN_HOOKS(cuGraphLaunch, _ptsz, (void *executable, void *stream), (executable, stream),
-           SUBMIT(OPERATION_KERNEL, stream, (executable, stream),
-                  add_graph(&operation, executable)))
+           launch_graph((struct launch){real, executable, stream, default_stream, NULL}))

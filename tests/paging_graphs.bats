@@ -1,0 +1,157 @@
+#!/usr/bin/env bats
+# Paging inside graphs, which are replayed node by node while the job does not fit.
+load helpers
+load helpers/paging
+
+setup() {
+    paging_setup
+}
+
+ran_whole() {
+    sim_logged '^cuGraphLaunch.* -> 0 ' "$1"
+}
+
+# passes SCENARIO [CHECK...]: the program checks its own results, without the shim and in each mode.
+passes() {
+    unshimmed paging_graphs "$1"
+    assert_status 0
+    in_both_modes paging_graphs "$@"
+}
+
+ran_in_parts() {
+    assert_equal "$stderr" ''
+    ran_whole 0
+}
+
+replays() {
+    passes "$1" ran_in_parts
+}
+
+moved_between_kernels() {
+    ran_in_parts
+    between_marks
+    assert_equal "$(grep -c '^cuLaunchKernelEx ' marked)" 12
+    assert_matches "$(cut -d ' ' -f 1 marked | paste -sd ' ')" 'cuLaunchKernelEx.*cuMemMap.*cuLaunchKernelEx'
+}
+
+@test "memory moves between the nodes of a captured graph" {
+    passes sweep moved_between_kernels
+}
+
+@test "a graph that fits is one launch, with no other work" {
+    quietly_gives '' FITS=1 paging_graphs sweep
+    between_marks
+    assert_equal "$(cut -d ' ' -f 1 marked)" cuGraphLaunch
+}
+
+@test "copies, memsets and host functions run in their turn" {
+    replays every_kind
+    MMSHIM_CPU_ACCESS=off replays every_kind
+}
+
+@test "forked streams keep their order, and what their replays took is given back" {
+    replays forked
+    sim_logged '^cuStreamDestroy_v2 .*from=libmmshim' 1
+}
+
+@test "branches that wait for each other still run side by side" {
+    replays branches_that_meet
+}
+
+@test "a graph may have more branches than a GPU runs at once" {
+    replays wide
+}
+
+@test "a graph built out of order, with children and a programmatic edge, outlives its source" {
+    replays built
+}
+
+@test "an update of a node holds from the next launch on, and a refused one changes nothing" {
+    for form in own first general; do
+        FORM=$form replays node_updates
+    done
+}
+
+@test "so does that of a child graph, or of a node in one" {
+    replays child_updates
+    FORM=general replays child_updates
+}
+
+@test "event nodes order a replay with other streams, also after an update" {
+    replays event_updates
+    FORM=general replays event_updates
+}
+
+@test "an update from a graph keeps the first one's handles, and its disabled nodes" {
+    replays graph_updates
+    FORM=first replays graph_updates
+}
+
+@test "a graph runs whole once there is no telling which node an update names" {
+    passes reordered_update ran_whole 1
+    said_once 'a graph runs whole' 'could not be followed'
+}
+
+@test "an executable's launches are ordered, whatever their streams" {
+    replays two_streams
+}
+
+@test "so they are between whole launches and replays" {
+    FITS=1 passes growing ran_whole 5
+}
+
+@test "two threads' graphs do not interleave on one stream" {
+    replays two_threads
+    LEGACY=1 replays two_threads
+}
+
+@test "a launch into a capture, or with a bad handle, is the driver's" {
+    passes into_capture ran_whole 1
+    assert_equal "$stderr" ''
+}
+
+kept_attributes() {
+    ran_in_parts
+    between_marks
+    assert_equal "$(sed -En 's/^cuLaunchKernelEx .*(cooperative.*) -> 0 .*/\1/p' marked)" \
+        "cooperative=0 cluster=2,1,1 priority=0
+cooperative=1 cluster=0,0,0 priority=0
+cooperative=0 cluster=2,1,1 priority=-1
+cooperative=1 cluster=0,0,0 priority=0"
+}
+
+@test "a kernel keeps its attributes, its packed arguments and its shared memory" {
+    passes launch_forms kept_attributes
+}
+
+@test "an object that an executable owns lasts until its replay has ended" {
+    replays user_object
+}
+
+@test "a graph that cannot be cut runs whole, with one message while memory is paged" {
+    local row
+    for row in 'pageable:pageable memory' 'host:host to host' 'value:writes a value' \
+        'allocation:allocates' 'updatable:device can update' 'device:from the device' \
+        'context:another context'; do
+        KIND=${row%:*} passes uncuttable ran_whole 2
+        said_once 'a graph runs whole' "${row#*:}"
+    done
+    quietly_gives '' FITS=1 KIND=pageable paging_graphs uncuttable
+}
+
+@test "the pager keeps every block that a node has pointed into, or all if a node is unread" {
+    SHIM=$BUILD/tests/compat/spy.so
+    shimmed paging_graphs kept_blocks
+    assert_status 0
+    assert_equal "$(sed -n 's/^keep //p' <<<"$output")" "$(sed -n 's/^block //p' <<<"$output")"
+    shimmed KIND=value paging_graphs uncuttable
+    assert_matches "$output" 'keep .*distrust 0'
+    shimmed KIND=allocation paging_graphs uncuttable
+    assert_equal "$(grep -Eo '^(keep|distrust)' <<<"$output")" keep
+}
+
+@test "a replayed kernel is judged as a node at each launch, and not by who launches its graph" {
+    SHIM=$BUILD/tests/compat/spy.so
+    shimmed paging_graphs two_streams
+    assert_equal "$(grep -c '^node:' <<<"$output")" $((3 + 4 * 3))
+}

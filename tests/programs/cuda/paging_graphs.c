@@ -1,0 +1,571 @@
+/* Graphs in a job whose blocks do not fit. Each scenario checks its own results. */
+#include "tests/programs/cuda/paging_kit.h"
+
+enum { BLOCKS = 12, SLOW_MS = 30 };
+
+static CUcontext context;
+static CUstream stream;
+static struct crowd crowd;
+static uint64_t words = WORDS(SAMPLE);
+
+#define BLOCK_AT(i) crowd.blocks[i]
+#define SEED(i) ((uint32_t)(i) << 16)
+/* Block `i` holds the first pattern of block `of`, plus `added`. */
+#define HOLDS(i, of, added) EXPECT(gpu_holds(BLOCK_AT(i), SAMPLE, SEED(of) + (added)))
+
+static void mark(void) {
+    unsigned long long id;
+    CHECK(cuCtxGetId(context, &id));
+}
+
+static void begin_capture(void) {
+    CHECK(cuStreamBeginCapture_v2(stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
+}
+
+static CUevent new_event(void) {
+    CUevent event;
+    CHECK(cuEventCreate(&event, CU_EVENT_DISABLE_TIMING));
+    return event;
+}
+
+static void follow(CUstream follower, CUstream leader) {
+    CUevent event = new_event();
+    CHECK(cuEventRecord(event, leader));
+    CHECK(cuStreamWaitEvent(follower, event, 0));
+    CHECK(cuEventDestroy_v2(event));
+}
+
+static void add_slowly(CUdeviceptr block, uint32_t amount, CUstream on) {
+    CHECK(LAUNCH("slow_add", on, &block, &words, &amount, &(uint32_t){SLOW_MS}));
+}
+
+static void copy_by_kernel(CUdeviceptr to, CUdeviceptr from, CUstream on) {
+    CHECK(LAUNCH("copy", on, &to, &from, &words));
+}
+
+static CUgraph new_graph(void) {
+    CUgraph graph;
+    CHECK(cuGraphCreate(&graph, 0));
+    return graph;
+}
+
+static CUgraphExec instantiate(CUgraph graph, unsigned long long flags) {
+    CUgraphExec exec;
+    CHECK(cuGraphInstantiateWithFlags(&exec, graph, flags));
+    return exec;
+}
+
+static void run(CUgraphExec exec) {
+    CHECK(cuGraphLaunch(exec, stream));
+}
+
+#define KERNEL_NODE(name, ...)                                                                     \
+    (&(CUgraphNodeParams){                                                                         \
+        CU_GRAPH_NODE_TYPE_KERNEL,                                                                 \
+        .kernel = {kernel(name), 2, 1, 1, BLOCK, 1, 1, .kernelParams = (void *[]){__VA_ARGS__}}})
+#define ADD_NODE(i, amount) KERNEL_NODE("add_each", &BLOCK_AT(i), &words, &(uint32_t){amount})
+#define NODE(kind, ...) (&(CUgraphNodeParams){CU_GRAPH_NODE_TYPE_##kind, __VA_ARGS__})
+#define COPY_NODE(to, from)                                                                        \
+    NODE(MEMCPY, .memcpy = {0, 0, context, row(BLOCK_AT(to), BLOCK_AT(from))})
+#define SET_NODE(i, value) NODE(MEMSET, .memset = {BLOCK_AT(i), 0, value, 4, words, 1})
+
+static CUDA_MEMCPY3D row(CUdeviceptr to, CUdeviceptr from) {
+    return (CUDA_MEMCPY3D){.srcMemoryType = CU_MEMORYTYPE_DEVICE,
+                           .srcDevice = from,
+                           .dstMemoryType = CU_MEMORYTYPE_DEVICE,
+                           .dstDevice = to,
+                           .WidthInBytes = SAMPLE,
+                           .Height = 1,
+                           .Depth = 1};
+}
+
+/* `after` may be NULL. */
+static CUgraphNode add(CUgraph graph, CUgraphNode after, CUgraphNodeParams *parameters) {
+    CUgraphNode node;
+    CHECK(cuGraphAddNode_v2(&node, graph, &after, NULL, after != NULL, parameters));
+    return node;
+}
+
+static uint32_t word_at(CUdeviceptr address) {
+    uint32_t word;
+    CHECK(cuCtxSynchronize());
+    CHECK(cuMemcpyDtoH_v2(&word, address, sizeof word));
+    return word;
+}
+
+static uint32_t *pinned_sample(void) {
+    uint32_t *memory;
+    CHECK(cuMemHostAlloc((void **)&memory, SAMPLE, 0));
+    return memset(memory, 0, SAMPLE);
+}
+
+static void add_on_cpu(void *memory) {
+    for (uint32_t *word = memory; word < (uint32_t *)memory + words; word++)
+        *word += 100;
+}
+
+static void sweep(void) {
+    begin_capture();
+    crowd_sweep(&crowd, 1, stream);
+    CUgraphExec exec = end_capture(stream);
+    for (int i = 0; i < 4; i++) {
+        if (i == 3)
+            mark();
+        run(exec);
+    }
+    mark();
+    crowd.sweeps = 4;
+    CHECK(cuGraphExecDestroy(exec));
+    crowd_check_and_free(&crowd);
+}
+
+static void every_kind(void) {
+    uint32_t *host = pinned_sample();
+    begin_capture();
+    add_slowly(BLOCK_AT(0), 1, stream);
+    CHECK(cuMemcpyDtoHAsync_v2(host, BLOCK_AT(0), SAMPLE, stream));
+    CHECK(cuLaunchHostFunc(stream, add_on_cpu, host));
+    CHECK(cuMemcpyHtoDAsync_v2(BLOCK_AT(1), host, SAMPLE, stream));
+    CHECK(cuMemcpyDtoDAsync_v2(BLOCK_AT(0), BLOCK_AT(1), SAMPLE, stream));
+    CUDA_MEMCPY3D rows = row(BLOCK_AT(2), BLOCK_AT(0));
+    rows.WidthInBytes = rows.srcPitch = rows.dstPitch = SAMPLE / 4;
+    rows.Height = 4;
+    CHECK(cuMemcpy3DAsync_v2(&rows, stream));
+    CHECK(cuMemsetD8Async(BLOCK_AT(3), 0x11, 4, stream));
+    CHECK(cuMemsetD16Async(BLOCK_AT(3) + 4, 0x2233, 2, stream));
+    CHECK(cuMemsetD2D32Async(BLOCK_AT(3) + 8, 8, 0x44556677, 1, 2, stream));
+    CUgraphExec exec = end_capture(stream);
+    run(exec);
+    run(exec);
+    HOLDS(0, 0, 202);
+    HOLDS(2, 0, 202);
+    const uint32_t expected[] = {0x11111111, 0x22332233, 0x44556677, SEED(3) + 3, 0x44556677};
+    for (size_t i = 0; i < 5; i++)
+        EXPECT_EQUAL(word_at(BLOCK_AT(3) + 4 * i), expected[i]);
+}
+
+static void forked(void) {
+    CUstream side = new_stream(CU_STREAM_NON_BLOCKING);
+    begin_capture();
+    for (int round = 0; round < 3; round++) {
+        add_slowly(BLOCK_AT(0), 1, stream);
+        follow(side, stream);
+        gpu_add(BLOCK_AT(2), SAMPLE, 1, stream);
+        copy_by_kernel(BLOCK_AT(1), BLOCK_AT(0), side);
+        add_slowly(BLOCK_AT(1), 10, side);
+        follow(stream, side);
+        copy_by_kernel(BLOCK_AT(0), BLOCK_AT(1), stream);
+    }
+    CUgraphExec exec = end_capture(stream);
+    run(exec);
+    run(exec);
+    HOLDS(0, 0, 66);
+    HOLDS(2, 2, 6);
+    CHECK(cuGraphExecDestroy(exec));
+}
+
+/* One after the other, the first would never end. */
+static void branches_that_meet(void) {
+    uint32_t *flag = pinned_sample();
+    CUgraph graph = new_graph();
+    add(graph, NULL, KERNEL_NODE("spin", &flag));
+    add(graph, NULL, KERNEL_NODE("set_flag", &flag, &(uint32_t){1}));
+    run(instantiate(graph, 0));
+    CHECK(cuStreamSynchronize(stream));
+}
+
+static void wide(void) {
+    enum { WIDTH = 200 };
+    CUgraph graph = new_graph();
+    for (size_t i = 0; i < WIDTH; i++)
+        add(graph, NULL, NODE(MEMSET, .memset = {BLOCK_AT(0) + 4 * i, 0, 7 + i, 4, 1, 1}));
+    run(instantiate(graph, 0));
+    CHECK(cuStreamSynchronize(stream));
+    EXPECT(gpu_holds(BLOCK_AT(0), WIDTH * sizeof(uint32_t), 7));
+}
+
+/* Block 1 = block 0 + `amount`, from nodes that are made in either order. */
+static CUgraph copy_then_add(uint32_t amount, bool is_backwards, CUgraphNode *adding) {
+    CUgraph graph = new_graph();
+    CUgraphNode copying = is_backwards ? NULL : add(graph, NULL, COPY_NODE(1, 0));
+    *adding = add(graph, NULL, ADD_NODE(1, amount));
+    copying = copying ?: add(graph, NULL, COPY_NODE(1, 0));
+    CHECK(cuGraphAddDependencies_v2(graph, &copying, adding, NULL, 1));
+    return graph;
+}
+
+static void built(void) {
+    CUgraphNode unused;
+    CUgraph graph = new_graph(), middle = new_graph();
+    add(middle, add(middle, NULL, NODE(GRAPH, .graph = new_graph())),
+        NODE(GRAPH, .graph = copy_then_add(10, true, &unused)));
+    CUgraphNode last = add(graph, NULL, ADD_NODE(2, 100));
+    CUgraphNode first = add(graph, NULL, ADD_NODE(0, 1));
+    CUgraphNode child =
+        add(graph, add(graph, first, NODE(EMPTY, .graph = NULL)), NODE(GRAPH, .graph = middle));
+    CUgraphNode copying =
+        add(graph, child, KERNEL_NODE("copy", &BLOCK_AT(2), &BLOCK_AT(1), &words));
+    CHECK(cuGraphAddDependencies_v2(graph, &copying, &last, &(CUgraphEdgeData){1, 0, 1, {0}}, 1));
+    CUgraphExec exec = instantiate(graph, 0);
+    CHECK(cuGraphNodeSetParams(first, ADD_NODE(0, 5)));
+    run(exec);
+    CHECK(cuGraphDestroy(graph));
+    run(exec);
+    HOLDS(2, 0, 112);
+
+    graph = copy_then_add(1, false, &last);
+    first = add(graph, last, ADD_NODE(0, 1));
+    CHECK(cuGraphAddDependencies_v2(graph, &first, &last, NULL, 1));
+    EXPECT_EQUAL(cuGraphInstantiateWithFlags(&exec, graph, 0), CUDA_ERROR_INVALID_VALUE);
+}
+
+static CUresult update(CUgraphExec exec, CUgraphNode node, CUgraphNodeParams *it) {
+    const char *form = getenv("FORM") ?: "own";
+    if (!strcmp(form, "general"))
+        return cuGraphExecNodeSetParams(exec, node, it);
+    switch (it->type) {
+    case CU_GRAPH_NODE_TYPE_KERNEL:
+        return strcmp(form, "first")
+                   ? cuGraphExecKernelNodeSetParams_v2(exec, node, &it->kernel)
+                   : cuGraphExecKernelNodeSetParams(exec, node, (void *)&it->kernel);
+    case CU_GRAPH_NODE_TYPE_MEMCPY:
+        return cuGraphExecMemcpyNodeSetParams(exec, node, &it->memcpy.copyParams, context);
+    case CU_GRAPH_NODE_TYPE_MEMSET:
+        return cuGraphExecMemsetNodeSetParams(exec, node, &it->memset, context);
+    case CU_GRAPH_NODE_TYPE_HOST:
+        return cuGraphExecHostNodeSetParams(exec, node, &it->host);
+    case CU_GRAPH_NODE_TYPE_GRAPH:
+        return cuGraphExecChildGraphNodeSetParams(exec, node, it->graph);
+    case CU_GRAPH_NODE_TYPE_EVENT_RECORD:
+        return cuGraphExecEventRecordNodeSetEvent(exec, node, it->event);
+    default:
+        return cuGraphExecEventWaitNodeSetEvent(exec, node, it->event);
+    }
+}
+
+static void node_updates(void) {
+    uint32_t *before = pinned_sample(), *after = pinned_sample();
+    CUgraph graph = new_graph();
+    CUgraphNode adding = add(graph, NULL, ADD_NODE(0, 1));
+    CUgraphNode copying = add(graph, adding, COPY_NODE(1, 0));
+    CUgraphNode setting = add(graph, copying, SET_NODE(2, 7));
+    CUgraphNode calling = add(graph, setting, NODE(HOST, .host = {add_on_cpu, before}));
+    CUgraphExec exec = instantiate(graph, 0);
+    run(exec);
+    CHECK(update(exec, adding,
+                 KERNEL_NODE("slow_add", &BLOCK_AT(3), &words, &(uint32_t){5}, &(uint32_t){1})));
+    CHECK(update(exec, copying, COPY_NODE(4, 3)));
+    CHECK(update(exec, setting, SET_NODE(5, 9)));
+    CHECK(update(exec, calling, NODE(HOST, .host = {add_on_cpu, after})));
+    CUgraphNodeParams *refused = ADD_NODE(6, 1);
+    refused->kernel.blockDimX = 5000;
+    EXPECT(update(exec, adding, refused) != CUDA_SUCCESS);
+    run(exec);
+    HOLDS(1, 0, 1);
+    HOLDS(0, 0, 1);
+    HOLDS(4, 3, 5);
+    HOLDS(6, 6, 0);
+    EXPECT(word_at(BLOCK_AT(2)) == 7 && word_at(BLOCK_AT(5)) == 9 && *before == 100 &&
+           *after == 100);
+
+    CHECK(cuGraphNodeSetEnabled(exec, adding, 0));
+    CHECK(update(exec, adding, ADD_NODE(3, 20)));
+    run(exec);
+    HOLDS(4, 3, 5);
+    CHECK(cuGraphNodeSetEnabled(exec, adding, 1));
+    run(exec);
+    HOLDS(4, 3, 25);
+}
+
+static void child_updates(void) {
+    CUgraphNode inner[2], unused;
+    CUgraph graph = new_graph(), owned;
+    CUgraphNode child = add(graph, add(graph, NULL, ADD_NODE(0, 1)),
+                            NODE(GRAPH, .graph = copy_then_add(10, false, &unused)));
+    add(graph, child, COPY_NODE(2, 1));
+    CUgraphExec exec = instantiate(graph, 0);
+    CUgraph newer = copy_then_add(20, false, &unused);
+    CHECK(update(exec, child, NODE(GRAPH, .graph = newer)));
+    CHECK(cuGraphDestroy(newer));
+    EXPECT(update(exec, child, NODE(GRAPH, .graph = new_graph())) != CUDA_SUCCESS);
+    run(exec);
+    HOLDS(2, 0, 21);
+    CHECK(cuGraphChildGraphNodeGetGraph(child, &owned));
+    CHECK(cuGraphGetNodes(owned, inner, &(size_t){2}));
+    CHECK(update(exec, inner[1], ADD_NODE(1, 30)));
+    run(exec);
+    HOLDS(2, 0, 32);
+}
+
+static void event_updates(void) {
+    CUstream side = new_stream(CU_STREAM_NON_BLOCKING);
+    CUevent ready = new_event(), done = new_event();
+    CUgraph graph = new_graph();
+    CUgraphNode waiting = add(graph, NULL, NODE(WAIT_EVENT, .event = new_event()));
+    CUgraphNode last = add(graph, waiting, KERNEL_NODE("copy", &BLOCK_AT(1), &BLOCK_AT(0), &words));
+    last =
+        add(graph, last,
+            KERNEL_NODE("slow_add", &BLOCK_AT(1), &words, &(uint32_t){10}, &(uint32_t){SLOW_MS}));
+    CUgraphNode recording = add(graph, last, NODE(EVENT_RECORD, .event = new_event()));
+    CUgraphExec exec = instantiate(graph, 0);
+    CHECK(update(exec, waiting, NODE(WAIT_EVENT, .event = ready)));
+    CHECK(update(exec, recording, NODE(EVENT_RECORD, .event = done)));
+    for (uint32_t round = 1; round <= 3; round++) {
+        add_slowly(BLOCK_AT(0), 1, side);
+        CHECK(cuEventRecord(ready, side));
+        run(exec);
+        CHECK(cuStreamWaitEvent(side, done, 0));
+        copy_by_kernel(BLOCK_AT(0), BLOCK_AT(1), side);
+        HOLDS(0, 0, 11 * round);
+    }
+}
+
+static CUresult update_from(CUgraphExec exec, CUgraph graph) {
+    CUgraphExecUpdateResultInfo info;
+    CUresult status = getenv("FORM") ? cuGraphExecUpdate(exec, graph, &info.errorNode, &info.result)
+                                     : cuGraphExecUpdate_v2(exec, graph, &info);
+    CHECK(cuGraphDestroy(graph));
+    return status;
+}
+
+static void graph_updates(void) {
+    CUgraphNode adding, unused;
+    CUgraphExec exec = instantiate(copy_then_add(1, false, &adding), 0);
+    CHECK(update_from(exec, copy_then_add(2, true, &unused)));
+    CUgraph other = new_graph();
+    add(other, add(other, NULL, ADD_NODE(1, 50)), COPY_NODE(1, 5));
+    EXPECT_EQUAL(update_from(exec, other), CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE);
+    run(exec);
+    HOLDS(1, 0, 2);
+    CHECK(cuGraphExecNodeSetParams(exec, adding, ADD_NODE(1, 3)));
+    run(exec);
+    HOLDS(1, 0, 3);
+    CHECK(cuGraphNodeSetEnabled(exec, adding, 0));
+    CHECK(update_from(exec, copy_then_add(4, false, &unused)));
+    run(exec);
+    HOLDS(1, 0, 0);
+}
+
+/* Two branches that add to blocks 0 and 1, made in either order, and joined in the same. */
+static CUgraph two_branches(uint32_t amount, int first, CUgraphNode nodes[2]) {
+    CUgraphNode end;
+    CUgraph graph = new_graph();
+    for (int i = first, made = 0; made < 2; made++, i = !i)
+        nodes[i] = add(graph, NULL, ADD_NODE(i, amount));
+    CHECK(cuGraphAddEmptyNode(&end, graph, nodes, 2));
+    return graph;
+}
+
+/* The places of the nodes no longer tell which is which. */
+static void reordered_update(void) {
+    CUgraphNode nodes[2], unused[2];
+    CUgraphExec exec = instantiate(two_branches(1, 0, nodes), 0);
+    run(exec);
+    CHECK(update_from(exec, two_branches(10, 1, unused)));
+    run(exec);
+    CHECK(cuGraphNodeSetEnabled(exec, nodes[0], 0));
+    run(exec);
+    HOLDS(0, 0, 11);
+    HOLDS(1, 1, 21);
+}
+
+/* It adds 1 to block `i` by way of block 0, so that two at once lose a step. */
+static CUgraphExec through_scratch(int i, uint32_t milliseconds) {
+    begin_capture();
+    copy_by_kernel(BLOCK_AT(0), BLOCK_AT(i), stream);
+    CHECK(LAUNCH("slow_add", stream, &BLOCK_AT(0), &words, &(uint32_t){1}, &milliseconds));
+    copy_by_kernel(BLOCK_AT(i), BLOCK_AT(0), stream);
+    return end_capture(stream);
+}
+
+static void two_streams(void) {
+    CUgraphExec exec = through_scratch(1, SLOW_MS);
+    for (int i = 0; i < 4; i++)
+        CHECK(cuGraphLaunch(exec, new_stream(CU_STREAM_NON_BLOCKING)));
+    HOLDS(1, 1, 4);
+}
+
+/* It starts with blocks that fit, then outgrows the card, and then can no longer be cut. */
+static void growing(void) {
+    CUgraphExec exec = through_scratch(1, SLOW_MS);
+    for (int i = 0; i < 8; i++) {
+        if (i == 2)
+            device_block(32 * MIB);
+        if (i == 6)
+            instantiate(new_graph(), CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH);
+        CHECK(cuGraphLaunch(exec, new_stream(CU_STREAM_NON_BLOCKING)));
+    }
+    HOLDS(1, 1, 8);
+}
+
+enum { THREAD_LAUNCHES = 300 };
+static CUgraphExec of_thread[2];
+
+static void *launch_often(void *index) {
+    CHECK(cuCtxSetCurrent(context));
+    for (int i = 0; i < THREAD_LAUNCHES; i++)
+        CHECK(cuGraphLaunch(of_thread[(size_t)index], getenv("LEGACY") ? NULL : stream));
+    return NULL;
+}
+
+static void two_threads(void) {
+    of_thread[0] = through_scratch(1, 0);
+    of_thread[1] = through_scratch(2, 0);
+    on_threads(2, launch_often);
+    HOLDS(1, 1, THREAD_LAUNCHES);
+    HOLDS(2, 2, THREAD_LAUNCHES);
+}
+
+static void into_capture(void) {
+    CUgraphExec inner = through_scratch(1, 0);
+    run(inner);
+    begin_capture();
+    run(inner);
+    CUgraphExec outer = end_capture(stream);
+    HOLDS(1, 1, 1);
+    run(outer);
+    run(inner);
+    HOLDS(1, 1, 3);
+    EXPECT_EQUAL(cuGraphLaunch(inner, (CUstream)&words), CUDA_ERROR_INVALID_HANDLE);
+    CHECK(cuGraphExecDestroy(inner));
+    EXPECT_EQUAL(cuGraphLaunch(inner, stream), CUDA_ERROR_INVALID_VALUE);
+}
+
+static void launch_forms(void) {
+    enum { LIMIT = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES };
+    CUlibrary library;
+    CUkernel any_context;
+    CHECK(cuLibraryLoadData(&library, kernels_ptx, NULL, NULL, 0, NULL, NULL, 0));
+    CHECK(cuLibraryGetKernel(&any_context, library, "add_each"));
+    struct combine_job job = {0, BLOCK_AT(1), BLOCK_AT(2), BLOCK_AT(0), words};
+    void *extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, &job, CU_LAUNCH_PARAM_BUFFER_SIZE,
+                     &(size_t){sizeof job}, CU_LAUNCH_PARAM_END};
+    void *arguments[] = {&BLOCK_AT(0), &words, &(uint32_t){1}};
+    CUlaunchAttribute attributes[] = {
+        {CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, {.clusterDim = {2, 1, 1}}},
+        {CU_LAUNCH_ATTRIBUTE_PRIORITY, {.priority = -1}}};
+    CHECK(cuFuncSetAttribute(kernel("add_each"), LIMIT, 64 << 10));
+    begin_capture();
+    CHECK(cuLaunchKernelEx(&(CUlaunchConfig){4, 1, 1, BLOCK, 1, 1, 0, stream, attributes, 2},
+                           (CUfunction)any_context, arguments, NULL));
+    CHECK(
+        cuLaunchCooperativeKernel(kernel("add_each"), 4, 1, 1, BLOCK, 1, 1, 0, stream, arguments));
+    CHECK(cuLaunchKernel(kernel("add_each"), 4, 1, 1, BLOCK, 1, 1, 64 << 10, stream, arguments,
+                         NULL));
+    CHECK(cuLaunchKernel(kernel("combine"), 4, 1, 1, BLOCK, 1, 1, 0, stream, NULL, extra));
+    CUgraph graph;
+    CHECK(cuStreamEndCapture(stream, &graph));
+    CUgraphExec plain = instantiate(graph, 0);
+    CUgraphExec ranked = instantiate(graph, CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY);
+    CHECK(cuFuncSetAttribute(kernel("add_each"), LIMIT, 1 << 10));
+    mark();
+    run(plain);
+    run(ranked);
+    mark();
+    HOLDS(1, 0, 6);
+}
+
+static void spoil(void *memory) {
+    *(uint32_t *)memory = 0;
+}
+
+static void user_object(void) {
+    CUuserObject object;
+    uint32_t *owned = pinned_sample();
+    host_fill(owned, SAMPLE, 5);
+    CUgraph graph = new_graph();
+    CUgraphNode slow =
+        add(graph, NULL,
+            KERNEL_NODE("slow_add", &BLOCK_AT(0), &words, &(uint32_t){1}, &(uint32_t){200}));
+    add(graph, slow, KERNEL_NODE("copy", &BLOCK_AT(0), &owned, &words));
+    CHECK(cuUserObjectCreate(&object, owned, spoil, 1, 1));
+    CHECK(cuGraphRetainUserObject(graph, object, 1, 1));
+    CUgraphExec exec = instantiate(graph, 0);
+    CHECK(cuGraphDestroy(graph));
+    run(exec);
+    CHECK(cuGraphExecDestroy(exec));
+    HOLDS(0, 0, 5);
+    EXPECT_EQUAL(*owned, 0);
+}
+
+static void capture_uncuttable(const char *kind) {
+    static uint32_t pageable[WORDS(SAMPLE)];
+    if (!strcmp(kind, "pageable"))
+        CHECK(cuMemcpyHtoDAsync_v2(BLOCK_AT(1), pageable, SAMPLE, stream));
+    if (!strcmp(kind, "host"))
+        CHECK(cuMemcpyAsync(crowd.blocks[BLOCKS], crowd.blocks[BLOCKS] + 8, 4, stream));
+    if (!strcmp(kind, "value"))
+        CHECK(cuStreamWriteValue32_v2(stream, crowd.blocks[BLOCKS], 1, 0));
+    if (!strcmp(kind, "allocation"))
+        CHECK(cuMemFreeAsync(pool_block(MIB, stream), stream));
+    if (!strcmp(kind, "updatable")) {
+        CUlaunchAttribute updatable = {CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE,
+                                       {.deviceUpdatable = 1}};
+        CHECK(cuLaunchKernelEx(&(CUlaunchConfig){1, 1, 1, 1, 1, 1, 0, stream, &updatable, 1},
+                               kernel("nothing"), NULL, NULL));
+    }
+}
+
+static void uncuttable(void) {
+    const char *kind = getenv("KIND") ?: "";
+    CUgraph graph;
+    crowd.blocks[BLOCKS] = ADDRESS(pinned_sample());
+    begin_capture();
+    gpu_add(BLOCK_AT(0), SAMPLE, 1, stream);
+    capture_uncuttable(kind);
+    CHECK(cuStreamEndCapture(stream, &graph));
+    if (!strcmp(kind, "device"))
+        instantiate(graph, CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH);
+    if (!strcmp(kind, "context")) {
+        start_gpu(1);
+        add(graph, NULL, KERNEL_NODE("nothing", NULL));
+        CHECK(cuCtxSetCurrent(context));
+    }
+    CUgraphExec exec = instantiate(graph, 0);
+    run(exec);
+    run(exec);
+    HOLDS(0, 0, 2);
+}
+
+/* Prints the blocks that the nodes have pointed into, in turn. */
+static void kept_blocks(void) {
+    CUgraph graph = new_graph(), newer = new_graph();
+    CUgraphNode adding = add(graph, NULL, ADD_NODE(0, 1));
+    CUgraphNode copying = add(graph, adding, COPY_NODE(1, 2));
+    add(graph, copying, SET_NODE(3, 0));
+    CUgraphExec exec = instantiate(graph, 0);
+    CHECK(update(exec, adding, ADD_NODE(4, 1)));
+    CHECK(update(exec, copying, COPY_NODE(5, 6)));
+    add(newer, add(newer, add(newer, NULL, ADD_NODE(7, 1)), COPY_NODE(8, 9)), SET_NODE(10, 0));
+    CHECK(update_from(exec, newer));
+    for (int i = 0; i <= 10; i++)
+        printf("block %llx\n", BLOCK_AT(i));
+}
+
+int main(int argc, char **argv) {
+    context = start_gpu(0);
+    stream = new_stream(CU_STREAM_NON_BLOCKING);
+    crowd_gather(&crowd, getenv("FITS") ? 4 : BLOCKS, stream);
+    CHECK(cuCtxSynchronize());
+    return run_scenario((struct scenario[]){SCENARIO(sweep),
+                                            SCENARIO(every_kind),
+                                            SCENARIO(forked),
+                                            SCENARIO(branches_that_meet),
+                                            SCENARIO(wide),
+                                            SCENARIO(built),
+                                            SCENARIO(node_updates),
+                                            SCENARIO(child_updates),
+                                            SCENARIO(event_updates),
+                                            SCENARIO(graph_updates),
+                                            SCENARIO(reordered_update),
+                                            SCENARIO(two_streams),
+                                            SCENARIO(growing),
+                                            SCENARIO(two_threads),
+                                            SCENARIO(into_capture),
+                                            SCENARIO(launch_forms),
+                                            SCENARIO(user_object),
+                                            SCENARIO(uncuttable),
+                                            SCENARIO(kept_blocks),
+                                            {0}},
+                        argc, argv);
+}
