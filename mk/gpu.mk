@@ -7,6 +7,8 @@ GPU_HEADERS := $(wildcard tests/gpu/cuda/*.cuh)
 GPU_BENCHES := $(patsubst tests/gpu/benches/%.cu,$(GPU_BIN)/%,$(wildcard tests/gpu/benches/*.cu))
 GPU_CASES := $(patsubst tests/gpu/cuda/%.cu,$(GPU_BIN)/%,$(wildcard tests/gpu/cuda/*.cu)) \
     $(addprefix $(GPU_BIN)/,arrays-shared arrays-per-thread copies-per-thread openmp)
+GPU_CUBLAS_CASES := $(filter $(GPU_BIN)/hidden_% %cublas,$(GPU_CASES))
+GPU_CUFFT_CASES := $(filter %cufft,$(GPU_CASES))
 gpu_compile = $(NVCC) $(NVCCFLAGS) -std=c++17 -I. -Xcompiler -Wall,-Wextra -o $@ $<
 
 .PHONY: test-gpu bench-gpu gpu-prebuilt gpu-base
@@ -16,7 +18,7 @@ gpu-base:
 
 # A program that does not build fails its own cases, and no others.
 test-gpu: gpu-base
-	@$(MAKE) -s -k $(PARALLEL) $(GPU_CASES) || true
+	@$(MAKE) -s -k $(PARALLEL) poison $(GPU_CASES) || true
 	@BUILD='$(abspath $(BUILD))' NVCC='$(NVCC)' tests/gpu/run
 
 bench-gpu: gpu-base
@@ -42,10 +44,16 @@ $(GPU_BIN)/%-shared: tests/gpu/cuda/%.cu $(GPU_HEADERS)
 	@mkdir -p $(@D) && rm -f $@
 	$(gpu_compile) -cudart none $$(tests/gpu/lib/library-flags $(NVCC) cudart)
 
-$(addprefix $(GPU_BIN)/,cublas cufft unified_cublas): $(GPU_BIN)/%: tests/gpu/cuda/%.cu $(GPU_HEADERS)
+$(GPU_CUBLAS_CASES): GPU_LIBRARIES += cublas
+$(GPU_CUFFT_CASES): GPU_LIBRARIES += cufft
+$(GPU_BIN)/hidden_tensor_map: override NVCCFLAGS += -arch=sm_90
+
+$(sort $(GPU_CUBLAS_CASES) $(GPU_CUFFT_CASES)): $(GPU_BIN)/%: tests/gpu/cuda/%.cu $(GPU_HEADERS)
 	@mkdir -p $(@D) && rm -f $@ $@.skip
-	if flags=$$(tests/gpu/lib/library-flags $(NVCC) $(*:unified_%=%)); then $(gpu_compile) $$flags; \
-	else echo "lib$(*:unified_%=%) is not installed" >$@.skip; fi
+	flags=; for library in $(GPU_LIBRARIES); do \
+	    flags="$$flags $$(tests/gpu/lib/library-flags $(NVCC) $$library)" || \
+	    { echo "lib$$library is not installed" >$@.skip; exit 0; }; \
+	done; $(gpu_compile) $$flags
 
 $(GPU_BIN)/openmp: tests/gpu/openmp/device_pointer.c tests/gpu/openmp/build
 	@mkdir -p $(@D) && rm -f $@ $@.skip

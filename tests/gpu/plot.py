@@ -1,4 +1,7 @@
-"""`plot.py BENCH_TSV TITLE`: the transformer's rows of `make bench-gpu`, as an SVG bar chart."""
+"""`plot.py BENCH_TSV TITLE`: the transformer's rows of `make bench-gpu`, as an SVG bar chart.
+
+The benchmarks must have run with PAGING_MODES='safe auto'.
+"""
 
 import csv
 import math

@@ -79,6 +79,7 @@ require_program() {
 require_native_run() {
     local pattern="No module named '(torch|cupy|jax|numba|numpy)'"
     run_natively_once "$command" && return
+    (($(<"$native/status") != SKIP_STATUS)) || conclude skip "$(tail -n 1 "$native/log")"
     [[ ! $(<"$native/log") =~ $pattern ]] || conclude skip "$PYTHON has no ${BASH_REMATCH[1]}"
     conclude FAIL "the native run failed with status $(<"$native/status")" "$native/log"
 }
@@ -116,6 +117,14 @@ use_wrapper() {
     variables=("${rest[@]}" "$ROOT/scripts/mmshim-run" "${flags[@]}")
 }
 
+# choose_shim off|poison: sets the caller's `preload`.
+choose_shim() {
+    preload=
+    [[ $1 != off ]] || return 0
+    preload=$BUILD/$1/libmmshim.so
+    [[ -f $preload ]] || conclude FAIL "$preload did not build"
+}
+
 # run_case NAME COMMAND SETTINGS CHECKS
 run_case() {
     local name=$1 command=$2 folder=$RESULTS/${1//:/-} started=$SECONDS
@@ -133,7 +142,7 @@ run_case() {
         key=${setting%%=*} value=${setting#*=}
         case $key in
         alone | via) ;;
-        shim) preload= ;;
+        shim) choose_shim "$value" ;;
         card_left) fill_card "$value" ;;
         ratio) variables+=("MMSHIM_VRAM_LIMIT=$(budget "$value")") ;;
         [[:upper:]]*) variables+=("$setting") ;;

@@ -122,7 +122,7 @@ def main(folder, native_folder, settings, *checks):
             return 0
         print("timed out" if run.status == 124 else f"exit status {run.status}")
         return 1
-    faults = [] if "shim" in run.settings else list(standing_faults(run))
+    faults = [] if run.settings.get("shim") == "off" else list(standing_faults(run))
     for check in checks:
         faults += check_faults(run, native_folder, check)
     print("; ".join(faults))

@@ -41,3 +41,21 @@ def train_step(model, batch):
 def print_results(*tensors):
     results.print_footprint(torch.cuda.max_memory_allocated())
     results.print_digest(*(tensor.detach().cpu().numpy() for tensor in tensors))
+
+
+class Products:
+    """Kernels that the pager knows, over 256 MiB. Each leaves 32 MiB of freed bytes."""
+
+    SIDE = 4096
+
+    def __init__(self):
+        shape = {"size": (self.SIDE, self.SIDE), "device": "cuda", "dtype": torch.bfloat16}
+        self.weights = [torch.randn(**shape).div_(self.SIDE**0.5) for _ in range(7)]
+        self.state = torch.randn(**shape)
+
+    def queue(self):
+        for weight in self.weights:
+            self.state = self.state @ weight
+
+    def result(self):
+        return self.state.sum(0).float()
