@@ -10,7 +10,7 @@ const char *const advice_words[] = {"preferred-device", "preferred-host", "acces
                                     "fine-grain",       "auto",           NULL};
 const char *const xnack_words[] = {"auto", "on", "off", "inherit", NULL};
 const char *const pointer_type_words[] = {"real", "device", NULL};
-const char *const paging_words[] = {"safe", "overlap", "auto", NULL};
+const char *const paging_words[] = {"auto", "safe", "overlap", NULL};
 const char *const log_words[] = {"quiet", "warn", "info", "debug", NULL};
 const char *const switch_words[] = {"off", "on", NULL};
 

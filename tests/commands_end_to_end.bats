@@ -256,6 +256,15 @@ END
     assert_equal "$(bounded "$ROOT/scripts/mmshim-run" --config tuned.conf "$JOB" outgrow)" right
 }
 
+@test "tune drops overlap for a job with a hidden pointer, though the job ignores the error" {
+    export NAMED_ONCE=1 MMSHIM_VRAM_LIMIT=16M MMSHIM_MANAGED_LIMIT=0 MMSHIM_LOG=quiet
+    run bounded 200 "$MMSHIM" tune -o '50%p.conf' -- \
+        sh -c "'$CUDA_PROGRAMS/paging_hidden' write_in_each_move; true"
+    assert_status 0
+    assert_matches "$output" "paging = safe[^0-9]* [0-9]"
+    assert_matches "$output" "paging = overlap[^0-9]* dropped: the GPU touched memory that it cannot reach"
+}
+
 @test "tune refuses a job whose own options would make every run the same" {
     echo 'threshold = 1M' >own.conf
     for option in --config=own.conf --placement=pinned; do

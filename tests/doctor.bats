@@ -222,6 +222,8 @@ advise = fine-grain|advise = read-mostly, fine-grain
 prefetch of rule a|[rule a]; min_size = 1G; placement = pinned; prefetch = launch
 fallback = pinned|fallback = pinned; host_limit = 0
 vram_limit, paging, xnack|vram_limit = 1G; paging = overlap; xnack = on
+paging|paging = safe
+|paging = auto
 |fallback = paged; vram_limit = 1G; paging = overlap; cpu_access = off
 |malloc = paged; vram_limit = 1G; paging = overlap
 |vram_limit = 1G; paging = overlap; [rule a]; source = managed; placement = paged

@@ -17,6 +17,7 @@ reads() {
 threshold = 16M
 placement = pinned
 malloc = paged
+paging = safe
 cpu_access = off
 advise = preferred-device, accessed-by-host
 xnack = off

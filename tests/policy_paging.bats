@@ -114,3 +114,12 @@ load helpers/policy
     assert_match 'goes=pinned driver-refused unhonoured' managed 2M refused
     assert_match 'goes=managed driver-refused unhonoured' managed 1K refused
 }
+
+@test "paging is auto under every preset, and a stronger layer can go back to it" {
+    for preset in none unified pytorch jax; do
+        MMSHIM_PRESET=$preset assert_key paging auto
+    done
+    write_policy site 'paging = overlap'
+    assert_key paging overlap
+    MMSHIM_PAGING=auto assert_key paging auto
+}

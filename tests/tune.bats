@@ -71,6 +71,34 @@ is_gone() {
     assert_equal "$(tried 3)" "auto launch none"
 }
 
+PAGES='gpu card count paging.bytes_in 4096'
+
+@test "the paging modes are tried only for a job that pages, and overlap comes with a caution" {
+    tune "$JOB" '[[ $placement == paged ]] && echo "$paging" >>modes'
+    assert_equal "$(sort -u modes) $(tuned paging)" "auto auto"
+    refute_contains "$output$(<tuned.conf)" overlap
+
+    STEPS=$PAGES tune --force "$JOB" '[[ $placement/$preset == paged/none ]] || exit; [[ $paging == overlap ]] || sleep 1'
+    assert_matches "$output" "paging = safe +[0-9.]+ s"
+    assert_equal "$(tuned placement) $(tuned paging)" "paged overlap"
+    assert_contains "$output" "Under paging = overlap, a kernel"
+    assert_contains "$(<tuned.conf)" "# Under paging = overlap, a kernel"
+}
+
+@test "a paging mode can put a run ahead that was behind" {
+    tune "$JOB" 'case $placement/$preset/$paging in paged/none/safe) ;; paged/none/auto) sleep 2 ;; pinned/*) sleep 1 ;; *) exit 3 ;; esac
+        [[ $placement != paged ]] || sed -i "s/\"bytes_in\": 0/\"bytes_in\": 1/" "${report%.%h.%p.json}".*.json'
+    assert_equal "$(tuned placement) $(tuned paging)" "paged safe"
+    assert_matches "$output" "paging = overlap +dropped: exit status 3"
+    refute_contains "$output$(<tuned.conf)" "Under paging = overlap"
+}
+
+@test "a job that the user's own overlap stops gets another mode" {
+    MMSHIM_PAGING=overlap tune "$JOB" '[[ $placement/$paging == paged/auto ]]'
+    assert_status 0
+    assert_equal "$(tuned placement) $(tuned paging)" "paged auto"
+}
+
 @test "a grain that the user chose is never varied" {
     MMSHIM_ADVISE=fine-grain tune "$JOB" '[[ $placement == managed ]]'
     assert_equal "$(tried 4) $(tuned advise)" "fine-grain fine-grain"

@@ -6,7 +6,7 @@
 #include "command/present/words.h"
 #include "command/preset.h"
 
-#define VARIED(X) X(placement) X(fallback) X(heap) X(prefetch) X(advice) X(xnack)
+#define VARIED(X) X(placement) X(fallback) X(heap) X(prefetch) X(advice) X(xnack) X(paging)
 
 struct candidate candidate_of(const struct policy *policy) {
 #define FROM_POLICY(field) .field = policy->field,

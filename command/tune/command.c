@@ -12,6 +12,7 @@
 #include "command/paths.h"
 #include "command/present/words.h"
 #include "command/tune/child.h"
+#include "command/tune/overlap.h"
 #include "command/tune/results.h"
 #include "command/tune/search.h"
 
@@ -165,6 +166,8 @@ int tune_main(int argc, char **argv) {
     if (status != EX_OK)
         return status;
     printf("Wrote %s; give it to `mmshim-run --config`.\n", printable(to.path));
+    if (tuning.best->candidate.paging == PAGING_OVERLAP)
+        print_wrapped(stdout, "", "", overlap_caution);
     if (*variables)
         printf("It holds your variables too. Unset them, or they override it:%s\n", variables);
     return tuning.stopped;

@@ -6,6 +6,7 @@
 #include "command/present/table.h"
 #include "command/present/words.h"
 #include "command/tune/candidate.h"
+#include "command/tune/overlap.h"
 #include "command/tune/trial.h"
 
 static const char *remark_on(const struct tuning *tuning, const struct trial *trial) {
@@ -44,6 +45,8 @@ void results_print_policy(FILE *out, const struct tuning *tuning) {
     print_comment(out, "Each time is the best of at least %s. %s", counted(tuning->repeats, "run"),
                   tuning->same_output ? "Exit status and output were compared."
                                       : "Only the exit status was compared, not the output.");
+    if (tuning->best->candidate.paging == PAGING_OVERLAP)
+        print_comment_text(out, overlap_caution);
     fputc('\n', out);
     candidate_print(out, tuning, &tuning->best->candidate);
 }

@@ -92,6 +92,39 @@ static void try_heaps(const struct search *search) {
     }
 }
 
+/* A job that overlap stops may write no report of what it moved. */
+static bool depends_on_paging(const struct trial *trial) {
+    const struct candidate *candidate = &trial->candidate;
+    return trial->has_paged ||
+           (trial->dropped && !trial->without_shim && candidate->paging == PAGING_OVERLAP &&
+            candidate->placement == PLACEMENT_PAGED);
+}
+
+/* It need not be the best so far: another mode may put it ahead, or make it work. */
+static const struct trial *fastest_that_paged(const struct tuning *tuning) {
+    const struct trial *found = NULL;
+    for (const struct trial *at = tuning->trials; at < tuning->trials + tuning->count; at++) {
+        if (!depends_on_paging(at))
+            continue;
+        if (at == tuning->best)
+            return at;
+        if (!found || (!at->dropped && (found->dropped || at->milliseconds < found->milliseconds)))
+            found = at;
+    }
+    return found;
+}
+
+/* overlap comes last, so that it has to be clearly faster than the modes that cannot stop a job. */
+static void try_paging_modes(const struct search *search) {
+    static const enum paging modes[] = {PAGING_AUTO, PAGING_SAFE, PAGING_OVERLAP};
+    const struct trial *base = fastest_that_paged(search->tuning);
+    for (size_t i = 0; base && i < COUNT(modes); i++) {
+        struct candidate candidate = base->candidate;
+        candidate.paging = modes[i];
+        trial_run(search->tuning, &candidate);
+    }
+}
+
 void search(struct tuning *tuning) {
     struct search search = {.tuning = tuning};
     trial_run(tuning, NULL);
@@ -107,6 +140,7 @@ void search(struct tuning *tuning) {
     try_unified(&search);
     if (first->routed_heap || !tuning->best)
         try_heaps(&search);
+    try_paging_modes(&search);
     if (tuning->best && tuning->best->candidate.placement == PLACEMENT_MANAGED &&
         first->gpus.concurrent_managed)
         try_hints(&search);

@@ -11,6 +11,7 @@
 #include "command/report/figures.h"
 #include "command/tune/candidate.h"
 #include "command/tune/child.h"
+#include "command/tune/overlap.h"
 
 enum {
     HOPELESS_FACTOR = 5,
@@ -31,19 +32,26 @@ static char *escaped(const char *text, const char *special, char escape) {
 }
 
 static char **arguments_for(const struct tuning *tuning, const struct trial *trial) {
-    const char *options[] = {
+    const char *log = overlap_log(trial);
+    const char *options[6] = {
         tuning->wrapper,
         formatted("--config=%s.conf", trial->files),
         trial->without_shim
             ? "--disable=on"
             : formatted("--report=%s.%%h.%%p.json", escaped(trial->files, "%", '%')),
-        "--",
     };
+    size_t used = 3;
+    if (log)
+        options[used++] = formatted("--log-file=%s", escaped(log, "%", '%'));
+    if (log && tuning->policy.log == LOG_QUIET)
+        options[used++] = "--log=warn";
+    options[used++] = "--";
     size_t count = 0;
     while (tuning->command[count])
         count++;
     char **arguments = zeroed(sizeof options + (count + 1) * sizeof(char *));
-    memcpy(mempcpy(arguments, options, sizeof options), tuning->command, count * sizeof(char *));
+    memcpy(mempcpy(arguments, options, used * sizeof *options), tuning->command,
+           count * sizeof(char *));
     return arguments;
 }
 
@@ -74,6 +82,8 @@ static void read_reports(const struct tuning *tuning, struct trial *trial) {
         trial->used_gpu |= at->gpu_count > 0;
     }
     trial->routed_heap = figures_routed_heap(batch);
+    trial->has_paged =
+        batch->counters[COUNTER_PAGED_IN_BYTES] || batch->counters[COUNTER_PAGED_OUT_BYTES];
     trial->overridden = candidate_overridden(tuning, &trial->candidate, batch);
     free(batch);
     globfree(&found);
@@ -162,6 +172,7 @@ static void measure(struct tuning *tuning, struct trial *trial) {
     if (trial->without_shim)
         return;
     read_reports(tuning, trial);
+    trial->dropped = overlap_fault(trial) ?: trial->dropped;
     if (trial->overridden && !tuning->stopped) {
         tuning->stopped = EXIT_BAD_POLICY;
         trial->dropped = formatted("the job sets %s itself", trial->overridden);

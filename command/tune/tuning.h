@@ -10,6 +10,7 @@ struct candidate {
     enum prefetch prefetch;
     unsigned advice;
     enum xnack xnack;
+    enum paging paging;
     bool unified; /* that preset replaces the user's, for its rule on managed requests */
 };
 
@@ -22,7 +23,7 @@ struct trial {
     uint64_t milliseconds;
 
     /* From its reports. */
-    bool used_gpu, routed_heap;
+    bool used_gpu, routed_heap, has_paged;
     struct capabilities gpus;
     const char *overridden; /* a varied key that the job set otherwise */
 };
