@@ -49,6 +49,10 @@ moved_between_kernels() {
     MMSHIM_CPU_ACCESS=off replays every_kind
 }
 
+@test "so do copies between pool blocks and the program's own mappings" {
+    passes other_blocks ran_whole 0
+}
+
 @test "forked streams keep their order, and what their replays took is given back" {
     replays forked
     sim_logged '^cuStreamDestroy_v2 .*from=libmmshim' 1
@@ -128,6 +132,26 @@ cooperative=1 cluster=0,0,0 priority=0"
     replays user_object
 }
 
+@test "streams and events that a reset has ended are not destroyed again" {
+    replays reset
+    between_marks
+    assert_equal "$(grep -Eo '^cu[A-Za-z]*Destroy' marked)" cuGraphExecDestroy
+}
+
+@test "a node that the driver refuses ends the launch with its error, and the next one runs in full" {
+    quietly_gives '' SIM_FAIL_CALL=cuLaunchKernelEx SIM_FAIL_AT=2 paging_graphs failing_node
+}
+
+@test "a graph that the driver will not describe in full runs whole" {
+    local call
+    for call in cuGraph{GetNodes,NodeGetType,NodeGetDependencies,KernelNodeGetParams} \
+        cuGraph{KernelNodeGetAttribute,MemcpyNodeGetParams,ChildGraphNodeGetGraph} cuCtxGetId; do
+        gives '' SIM_FAIL_CALL="$call" SIM_FAIL_FROM=libmmshim paging_graphs built
+        said_once 'a graph runs whole'
+        ran_whole 2
+    done
+}
+
 @test "a graph that cannot be cut runs whole, with one message while memory is paged" {
     local row
     for row in 'pageable:pageable memory' 'host:host to host' 'value:writes a value' \
@@ -140,7 +164,7 @@ cooperative=1 cluster=0,0,0 priority=0"
 }
 
 @test "the pager keeps every block that a node has pointed into, or all if a node is unread" {
-    SHIM=$BUILD/tests/compat/spy.so
+    export SHIM=$BUILD/tests/compat/spy.so
     shimmed paging_graphs kept_blocks
     assert_status 0
     assert_equal "$(sed -n 's/^keep //p' <<<"$output")" "$(sed -n 's/^block //p' <<<"$output")"
@@ -151,7 +175,7 @@ cooperative=1 cluster=0,0,0 priority=0"
 }
 
 @test "a replayed kernel is judged as a node at each launch, and not by who launches its graph" {
-    SHIM=$BUILD/tests/compat/spy.so
+    export SHIM=$BUILD/tests/compat/spy.so
     shimmed paging_graphs two_streams
     assert_equal "$(grep -c '^node:' <<<"$output")" $((3 + 4 * 3))
 }

@@ -108,6 +108,13 @@ static bool is_set(const struct cuda_launch_attribute *attribute) {
     return bits && !(attribute->id == CUDA_LAUNCH_CARVEOUT && bits > 100);
 }
 
+static bool may_have_clusters(void) {
+    int device, has_clusters;
+    return cuda.cuCtxGetDevice(&device) != GPU_OK ||
+           cuda.cuDeviceGetAttribute(&has_clusters, CUDA_ATTRIBUTE_CLUSTERS, device) != GPU_OK ||
+           has_clusters;
+}
+
 bool cuda_kernel_copy_attributes(struct cuda_kernel_copy *copy, void *node, bool with_priority) {
     enum { BINDING = 2 };
     static const int ids[] = {CUDA_LAUNCH_COOPERATIVE,       CUDA_LAUNCH_CLUSTER,
@@ -123,7 +130,7 @@ bool cuda_kernel_copy_attributes(struct cuda_kernel_copy *copy, void *node, bool
         found[count] = (struct cuda_launch_attribute){.id = ids[i]};
         if (cuda.cuGraphKernelNodeGetAttribute(node, ids[i], found[count].value) == GPU_OK)
             count += is_set(&found[count]);
-        else if (i < BINDING)
+        else if (ids[i] == CUDA_LAUNCH_COOPERATIVE || (i < BINDING && may_have_clusters()))
             return false;
         if (i < BINDING)
             copy->binding_attributes = count;

@@ -52,7 +52,7 @@ static bool read_dependencies(struct cuda_ordered_node *node, const struct cuda_
 }
 
 static bool read_edges(struct vertex *vertices, size_t count) {
-    struct cuda_node_place *places = malloc(count * sizeof *places);
+    struct cuda_node_place *places = calloc(count + 1, sizeof *places);
     if (!places)
         return false;
     for (size_t i = 0; i < count; i++)

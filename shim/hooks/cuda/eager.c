@@ -5,10 +5,16 @@
 #include "shim/hooks/cuda/hooks.h"
 #include "shim/hooks/cuda/node_pointers.h"
 
+static void *hook_function(void *_Atomic *found, const char *name) {
+    if (!*found)
+        *found = hook_named(name)->function;
+    return *found;
+}
+
 #define HOOKED(name)                                                                               \
     ({                                                                                             \
-        static void *_Atomic hook;                                                                 \
-        (__typeof__(cuda.name))(hook ?: (hook = hook_named(#name)->function));                     \
+        static void *_Atomic found;                                                                \
+        (__typeof__(cuda.name))hook_function(&found, #name);                                       \
     })
 
 enum memory { MEMORY_PAGEABLE, MEMORY_PINNED, MEMORY_DEVICE, MEMORY_OTHER_DEVICE };

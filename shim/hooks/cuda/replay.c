@@ -97,7 +97,8 @@ static int follow_dependencies(const struct replay *replay, const struct cuda_or
     for (size_t i = 0; i < order->dependency_count; i++) {
         size_t from = at - order->distances[i];
         if (replay->branches[from] != replay->branches[at])
-            status = IN_SCOPE(cuda.cuStreamWaitEvent(stream, replay->ends[from], 0)) ?: status;
+            status =
+                IN_SCOPE(PERSIST(cuda.cuStreamWaitEvent(stream, replay->ends[from], 0))) ?: status;
     }
     return status;
 }
@@ -112,8 +113,9 @@ int replay_run(const struct replay *replay, struct cuda_graph *graph, void *stre
         void *own = replay->streams[replay->branches[at]] ?: stream;
         int followed = follow_dependencies(replay, &graph->nodes[at].order, at, own);
         status = status ?: followed ?: eager_submit(&graph->nodes[at], own);
-        int recorded =
-            replay->ends[at] ? IN_SCOPE(cuda.cuEventRecord(replay->ends[at], own)) : GPU_OK;
+        int recorded = replay->ends[at]
+                           ? IN_SCOPE(PERSIST(cuda.cuEventRecord(replay->ends[at], own)))
+                           : GPU_OK;
         status = status ?: recorded;
     }
     struct scope scope = scope_enter();
@@ -123,11 +125,13 @@ int replay_run(const struct replay *replay, struct cuda_graph *graph, void *stre
 }
 
 int replay_follow_last_launch(const struct replay *replay, void *stream) {
-    return replay->last_launch ? cuda.cuStreamWaitEvent(stream, replay->last_launch, 0) : GPU_OK;
+    return replay->last_launch ? PERSIST(cuda.cuStreamWaitEvent(stream, replay->last_launch, 0))
+                               : GPU_OK;
 }
 
 bool replay_mark_launch(const struct replay *replay, void *stream) {
-    return replay->last_launch && cuda.cuEventRecord(replay->last_launch, stream) == GPU_OK;
+    return replay->last_launch &&
+           PERSIST(cuda.cuEventRecord(replay->last_launch, stream)) == GPU_OK;
 }
 
 /* A reset has ended the streams and events, and the context's handle may be in use again. */

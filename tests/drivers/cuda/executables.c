@@ -104,8 +104,7 @@ static CUstream stream_for(CUgraphNode node, struct run *run) {
         stream = run->start.stream;
     run->has_used_stream = true;
     if (!stream) {
-        do_cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING);
-        stream->context = run->start.stream->context;
+        stream = stream_for_branch(run->start.stream->context);
         stream_order_after(stream, run->start);
     }
     return stream;
@@ -133,7 +132,7 @@ static void submit_node(CUgraphNode node, void *run) {
 static void submit_graph(CUstream stream, CUgraph graph) {
     walk(graph, submit_node, &(struct run){.start = stream_mark(stream)});
     EACH_NODE(node, graph) {
-        if (node->end.stream != stream) {
+        if (node->end.stream && node->end.stream != stream) {
             stream_order_after(stream, node->end);
             node->end.stream->role = STREAM_CLOSED;
         }
@@ -202,7 +201,7 @@ static void take_from_twins(CUgraph graph) {
     EACH_NODE(node, graph) {
         if (node->work.type == CU_GRAPH_NODE_TYPE_GRAPH)
             take_from_twins(node->work.child);
-        else
+        else if (node->twin)
             node->work = node->twin->work;
     }
 }

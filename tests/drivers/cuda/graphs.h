@@ -31,6 +31,7 @@ struct CUgraph_st {
     bool invalidated;
 };
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): this is a declaration
 #define EACH_NODE(node, graph) for (CUgraphNode node = (graph)->first; node; node = node->next)
 
 void node_set_add(struct node_set *set, struct node_set more);

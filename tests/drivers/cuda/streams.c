@@ -183,6 +183,12 @@ static CUstream new_stream(enum stream_role role, unsigned flags, const void *th
     return stream;
 }
 
+CUstream stream_for_branch(CUcontext context) {
+    CUstream stream = new_stream(STREAM_CREATED, CU_STREAM_NON_BLOCKING, NULL);
+    stream->context = context;
+    return stream;
+}
+
 static enum stream_role role_of(CUstream handle) {
     if (handle == CU_STREAM_PER_THREAD || (!handle && in_per_thread_call))
         return STREAM_PER_THREAD;

@@ -46,6 +46,7 @@ bool streams_are_coupled(CUstream a, CUstream b);
 void stream_submit(CUstream stream, const struct work *work);
 /* For a node of a graph that is being launched, which needs no room in the queue. */
 void stream_submit_node(CUstream stream, const struct work *work);
+CUstream stream_for_branch(CUcontext context);
 void stream_order_after(CUstream stream, struct mark mark);
 struct mark stream_mark(CUstream stream);
 bool mark_is_reached(struct mark mark);

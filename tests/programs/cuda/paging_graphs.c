@@ -144,6 +144,20 @@ static void every_kind(void) {
         EXPECT_EQUAL(word_at(BLOCK_AT(3) + 4 * i), expected[i]);
 }
 
+/* Other work has sent them to the host by the time that the graph is launched. */
+static void other_blocks(void) {
+    CUdeviceptr pooled = pool_block(GRANULE, stream),
+                mapped = mapped_block(2 * GRANULE) + GRANULE - 8;
+    begin_capture();
+    CHECK(cuMemcpyAsync(pooled, BLOCK_AT(0), SAMPLE, stream));
+    CHECK(cuMemcpyAsync(mapped, pooled, SAMPLE, stream));
+    CHECK(cuMemcpyAsync(BLOCK_AT(1), mapped, SAMPLE, stream));
+    CUgraphExec exec = end_capture(stream);
+    crowd_sweep(&crowd, 3, stream);
+    run(exec);
+    HOLDS(1, 0, 3);
+}
+
 static void forked(void) {
     CUstream side = new_stream(CU_STREAM_NON_BLOCKING);
     begin_capture();
@@ -542,6 +556,26 @@ static void kept_blocks(void) {
         printf("block %llx\n", BLOCK_AT(i));
 }
 
+static void reset(void) {
+    CUgraphNode nodes[2];
+    CUgraphExec exec = instantiate(two_branches(1, 0, nodes), 0);
+    run(exec);
+    CHECK(cuDevicePrimaryCtxReset_v2(0));
+    start_gpu(0);
+    mark();
+    CHECK(cuGraphExecDestroy(exec));
+    mark();
+}
+
+static void failing_node(void) {
+    CUgraphNode nodes[2];
+    CUgraphExec exec = instantiate(two_branches(1, 0, nodes), 0);
+    EXPECT_EQUAL(cuGraphLaunch(exec, stream), CUDA_ERROR_OUT_OF_MEMORY);
+    run(exec);
+    HOLDS(0, 0, 2);
+    HOLDS(1, 1, 1);
+}
+
 int main(int argc, char **argv) {
     context = start_gpu(0);
     stream = new_stream(CU_STREAM_NON_BLOCKING);
@@ -549,6 +583,7 @@ int main(int argc, char **argv) {
     CHECK(cuCtxSynchronize());
     return run_scenario((struct scenario[]){SCENARIO(sweep),
                                             SCENARIO(every_kind),
+                                            SCENARIO(other_blocks),
                                             SCENARIO(forked),
                                             SCENARIO(branches_that_meet),
                                             SCENARIO(wide),
@@ -566,6 +601,8 @@ int main(int argc, char **argv) {
                                             SCENARIO(user_object),
                                             SCENARIO(uncuttable),
                                             SCENARIO(kept_blocks),
+                                            SCENARIO(reset),
+                                            SCENARIO(failing_node),
                                             {0}},
                         argc, argv);
 }
