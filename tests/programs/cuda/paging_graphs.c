@@ -385,9 +385,12 @@ static void reordered_update(void) {
 
 /* It adds 1 to block `i` by way of block 0, so that two at once lose a step. */
 static CUgraphExec through_scratch(int i, uint32_t milliseconds) {
+    struct combine_job plus_one = {1, BLOCK_AT(0), BLOCK_AT(i), BLOCK_AT(3), words};
+    CHECK(cuMemsetD32Async(BLOCK_AT(3), 1, words, stream));
+    CHECK(cuStreamSynchronize(stream));
     begin_capture();
-    copy_by_kernel(BLOCK_AT(0), BLOCK_AT(i), stream);
-    CHECK(LAUNCH("slow_add", stream, &BLOCK_AT(0), &words, &(uint32_t){1}, &milliseconds));
+    CHECK(LAUNCH("combine", stream, &plus_one));
+    CHECK(LAUNCH("slow_add", stream, &BLOCK_AT(0), &words, &(uint32_t){0}, &milliseconds));
     copy_by_kernel(BLOCK_AT(i), BLOCK_AT(0), stream);
     return end_capture(stream);
 }
