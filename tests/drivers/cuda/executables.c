@@ -100,9 +100,10 @@ static CUstream stream_for(CUgraphNode node, struct run *run) {
         struct mark end = node->dependencies.nodes[i]->end;
         stream = end.count == end.stream->submitted ? end.stream : NULL;
     }
-    if (!stream && !run->has_used_stream)
-        stream = run->start.stream;
-    run->has_used_stream = true;
+    if (!run->has_used_stream) {
+        run->has_used_stream = true;
+        return run->start.stream;
+    }
     if (!stream) {
         stream = stream_for_branch(run->start.stream->context);
         stream_order_after(stream, run->start);

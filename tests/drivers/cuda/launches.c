@@ -55,7 +55,7 @@ static CUresult take_arguments(struct work *work, void **arguments, void **extra
 
 CUresult kernel_node_work(const CUDA_KERNEL_NODE_PARAMS *shape, struct work *work) {
     CUfunction function = shape->func ?: (CUfunction)shape->kern;
-    REQUIRE(function_is_live(function), INVALID_HANDLE);
+    REQUIRE(function && function_is_live(function), INVALID_HANDLE);
     CUcontext context = function->context ?: shape->ctx ?: context_current();
     TRY(context_check(context));
     CUfunction bound = function_in_context(function, context);
