@@ -24,9 +24,11 @@ COMPACT_FLAGS := -Wl,--sort-section=alignment,-z,noseparate-code
 COMPACT = $(shell $(CC) $(LDFLAGS) $(COMPACT_FLAGS) -Wl,--version >/dev/null 2>&1 && echo $(COMPACT_FLAGS))
 
 # nodelete: blocks and fork handlers outlive any dlclose.
+link_library = $(CC) $(CFLAGS) $(LDFLAGS) -shared -o $@ $^ $(SYSTEM_LIBS) $(COMPACT) \
+    -Wl,-soname,libmmshim.so,--gc-sections,-z,nodelete,-z,now,-z,relro
+
 $(BUILD)/libmmshim.so: $(LIBRARY_OBJECTS) $(COMMON_OBJECTS)
-	$(CC) $(CFLAGS) $(LDFLAGS) -shared -o $@ $^ $(SYSTEM_LIBS) $(COMPACT) \
-	    -Wl,-soname,libmmshim.so,--gc-sections,-z,nodelete,-z,now,-z,relro
+	$(link_library)
 
 $(BUILD)/mmshim: $(COMMAND_OBJECTS) $(COMMON_OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(SYSTEM_LIBS) -Wl,--gc-sections

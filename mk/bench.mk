@@ -22,7 +22,7 @@ $(BENCH)/%-gpu: tests/bench/%.c | $(BUILD)/tests/sim/libcuda.so.1
 	$(compile_bench) $< -lpthread -L$(SIM) -Wl,--no-as-needed -lcuda
 
 $(BENCH)/replay: tests/bench/replay.c \
-    $(patsubst %,$(BUILD)/obj/shim/%.c.o,base/ranges $(addprefix pager/plan/,planner forecast costs))
+    $(patsubst %,$(BUILD)/obj/shim/%.c.o,base/ranges base/slab base/pages) $(call objects,shim/pager/plan)
 	$(compile_bench) $^
 
 $(BENCH)/empty.so:

@@ -1,7 +1,7 @@
 # Programs for real Open MPI and MPICH, and mocks of MPI and libibverbs.
 
 # The linker reads a script that is among its inputs.
-$(BUILD)/libmmshim.so: shim/compat/verbs.ld
+$(BUILD)/libmmshim.so $(BUILD)/poison/libmmshim.so: shim/compat/verbs.ld
 
 MPI_BIN := $(BUILD)/tests/mpi
 MPI_SOURCE := tests/programs/mpi

@@ -38,3 +38,11 @@ static inline void list_append(struct list *list, struct link *link) {
     list->last = link;
     __atomic_store_n(&list->length, list->length + 1, __ATOMIC_RELEASE);
 }
+
+/* Leaves a link that is on another list alone, unless it is to join this one. */
+static inline void list_set_member(struct list *list, struct link *link, bool is_member) {
+    if (is_member && link->list != list)
+        list_append(list, link);
+    else if (!is_member && link->list == list)
+        list_remove(link);
+}

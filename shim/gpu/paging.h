@@ -24,7 +24,7 @@ struct gpu_paging {
 
     /* The rest need a context entered. */
     int (*copy)(uintptr_t to, uintptr_t from, size_t size, void *stream);
-    int (*zero)(uintptr_t address, size_t size, void *stream);
+    int (*fill)(uintptr_t address, unsigned char value, size_t size, void *stream);
     /* Writes only the bytes in which two buffers of `size` bytes differ, from the first. They lie
      * side by side in pageable memory. For the shim's own context. */
     int (*merge)(int device, uintptr_t to, const void *now_and_before, size_t size, void *stream);

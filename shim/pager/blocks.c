@@ -5,6 +5,7 @@
 #include "shim/pager/host.h"
 #include "shim/pager/in_place.h"
 #include "shim/pager/moves.h"
+#include "shim/pager/plan/tensors.h"
 #include "shim/pager/reclaim.h"
 #include "shim/pager/snapshot.h"
 #include "shim/pager/zone.h"
@@ -111,6 +112,12 @@ static void end_chunk(struct chunk *chunk) {
         frames_give(&pager->frames, chunk->frame);
 }
 
+uint64_t blocks_overflow(const struct pager *pager, size_t more) {
+    const struct planner *planner = &pager->planner;
+    uint64_t overflow = less_or_zero(planner->total_bytes + more, planner->budget);
+    return overflow ? overflow + planner->chunk_size : 0;
+}
+
 void blocks_end(struct paged *block) {
     struct pager *pager = block->pager;
     /* A move that was cancelled holds its frames until it is polled, and no launch may come. */
@@ -130,8 +137,8 @@ void blocks_end(struct paged *block) {
     pager->failed_to_pin = false;
     state_set_limit(pager, pager->limit);
     frames_trim(&pager->frames, true, 0);
-    frames_trim(&pager->frames, false,
-                pager->planner.total_bytes > pager->planner.budget ? SPARE_HOST_BYTES : 0);
+    frames_promise(&pager->frames, LESSER(pager->frames.promised, blocks_overflow(pager, 0)));
+    state_trim_frames(pager);
     if (!list_is_empty(&pager->in_place))
         state_ask_review(pager, gate_launches() + THRASHING_QUIET_LAUNCHES);
 }
@@ -180,6 +187,7 @@ void blocks_fix(struct paged *block) {
     if (block_is_shared(block))
         return;
     block->array.is_fixed = true;
+    tensors_ignore(&block->pager->planner, &block->array);
     moves_finish_block(block);
     if (!block->is_touchable)
         return;

@@ -15,6 +15,8 @@ struct paged *blocks_new(struct pager *pager, enum pager_kind kind, size_t size)
 bool blocks_add_chunks(struct paged *block);
 /* Lets faults and holds find the chunks. */
 void blocks_publish(struct paged *block);
+/* The host memory that the blocks and `more` bytes would need if all were live. */
+uint64_t blocks_overflow(const struct pager *pager, size_t more);
 /* Ends the block, or at least all of it that can be ended without waiting for the GPU. */
 void blocks_end(struct paged *block);
 /* Does the rest of that, for every block, on an idle device. */

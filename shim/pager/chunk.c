@@ -17,13 +17,15 @@ static const struct {
     [EVENT_ADOPT] = {{[CHUNK_PAGEABLE] = TO(CHUNK_PAGEABLE)}, {[CPU_CLOSED] = TO(CPU_OPEN)}},
     [EVENT_PIN] = {{[CHUNK_PAGEABLE] = TO(CHUNK_PINNED)}, {[CPU_OPEN] = TO(CPU_OPEN)}},
     [EVENT_UNPIN] = {.residency = {[CHUNK_PINNED] = TO(CHUNK_PAGEABLE)}},
-    [EVENT_GAIN_DEVICE_FRAME] = {{[CHUNK_PAGEABLE] = TO(CHUNK_DEVICE_UNMAPPED)},
+    [EVENT_GAIN_DEVICE_FRAME] = {{[CHUNK_PAGEABLE] = TO(CHUNK_DEVICE_UNMAPPED), [CHUNK_EMPTY] = TO(CHUNK_DEVICE_UNMAPPED)},
                                  {[CPU_CLOSED] = TO(CPU_CLOSED), [CPU_OPEN] = TO(CPU_CACHED)}},
-    [EVENT_GAIN_HOST_FRAME] = {{[CHUNK_PAGEABLE] = TO(CHUNK_HOST_UNMAPPED)},
+    [EVENT_GAIN_HOST_FRAME] = {{[CHUNK_PAGEABLE] = TO(CHUNK_HOST_UNMAPPED), [CHUNK_EMPTY] = TO(CHUNK_HOST_UNMAPPED)},
                                {[CPU_CLOSED] = TO(CPU_CLOSED), [CPU_OPEN] = TO(CPU_CACHED)}},
     [EVENT_LOSE_FRAME] =
         {{[CHUNK_DEVICE_UNMAPPED] = TO(CHUNK_PAGEABLE), [CHUNK_HOST_UNMAPPED] = TO(CHUNK_PAGEABLE)},
          {[CPU_CACHED] = TO(CPU_OPEN)}},
+    [EVENT_DROP] = {{[CHUNK_PAGEABLE] = TO(CHUNK_EMPTY), [CHUNK_DEVICE_UNMAPPED] = TO(CHUNK_EMPTY), [CHUNK_HOST_UNMAPPED] = TO(CHUNK_EMPTY)},
+                    {[CPU_CLOSED] = TO(CPU_CLOSED)}},
     [EVENT_MAP] =
         {.residency =
              {[CHUNK_DEVICE_UNMAPPED] = TO(CHUNK_DEVICE), [CHUNK_HOST_UNMAPPED] = TO(CHUNK_HOST)}},
@@ -70,7 +72,7 @@ static bool is_bound_for_device(const struct chunk *chunk) {
 
 static void check_invariants(const struct chunk *chunk, enum chunk_event event) {
     bool has_mirror = chunk->cpu == CPU_CACHED || chunk->cpu == CPU_SNAPSHOT;
-    INSIST(chunk_is_in_place(chunk) == !chunk->frame);
+    INSIST((chunk_is_in_place(chunk) || chunk->residency == CHUNK_EMPTY) == !chunk->frame);
     INSIST(chunk_is_moving(chunk) == (chunk->move != NULL));
     INSIST(!chunk->frame ||
            chunk->frame->on_device == (is_bound_for_device(chunk) != chunk_is_moving(chunk)));
@@ -82,27 +84,18 @@ static void check_invariants(const struct chunk *chunk, enum chunk_event event) 
     INSIST(!chunk->block->is_frozen || chunk_is_in_place(chunk));
 }
 
-static void set_member(struct list *list, struct link *link, bool is_member) {
-    if (is_member && link->list != list)
-        list_append(list, link);
-    else if (!is_member && link->list == list)
-        list_remove(link);
-}
-
 static void update_planner(struct chunk *chunk, enum chunk_event event) {
     struct pager *pager = chunk->block->pager;
     struct plan_chunk *plan = &chunk->plan;
-    bool on_device = is_bound_for_device(chunk);
-    plan->is_moving = chunk_is_moving(chunk);
-    plan->is_in_place = chunk_is_in_place(chunk);
-    if (event == EVENT_ENLIST) {
-        plan->on_device = on_device;
-        planner_add(&pager->planner, plan);
-    } else if (event == EVENT_DELIST) {
+    struct whereabouts where = {is_bound_for_device(chunk), chunk_is_moving(chunk),
+                                chunk_is_unmapped(chunk), chunk->residency == CHUNK_EMPTY,
+                                chunk_is_in_place(chunk)};
+    if (event == EVENT_ENLIST)
+        planner_add(&pager->planner, plan, where);
+    else if (event == EVENT_DELIST)
         planner_remove(&pager->planner, plan);
-    } else if (plan->side.list && plan->on_device != on_device) {
-        planner_set_side(&pager->planner, plan, on_device);
-    }
+    else if (plan->side.list)
+        planner_set_whereabouts(&pager->planner, plan, where);
     if (event == EVENT_ENLIST || event == EVENT_DELIST)
         trace_chunk(pager, plan, event == EVENT_ENLIST);
 }
@@ -112,12 +105,9 @@ static void update_residency(struct chunk *chunk, enum chunk_event event) {
     struct pager *pager = block->pager;
     update_planner(chunk, event);
     bool is_enlisted = chunk->plan.side.list != NULL;
-    bool is_unmapped = is_enlisted && chunk_is_unmapped(chunk);
-    block->unmapped += is_unmapped - (chunk->unmapped.list != NULL);
-    set_member(&pager->unmapped, &chunk->unmapped, is_unmapped);
     list_remove(&chunk->landed);
-    set_member(&pager->in_place, &chunk->placed, is_enlisted && chunk_is_in_place(chunk));
-    set_member(&pager->pageable, &chunk->unpinned, chunk->residency == CHUNK_PAGEABLE);
+    list_set_member(&pager->in_place, &chunk->placed, is_enlisted && chunk_is_in_place(chunk));
+    list_set_member(&pager->pageable, &chunk->unpinned, chunk->residency == CHUNK_PAGEABLE);
     if (!block->is_touchable || !block->range.base)
         return;
     granules_flag(chunk_range(chunk), GRANULE_IN_PLACE, chunk_is_in_place(chunk));
@@ -134,7 +124,7 @@ void chunk_apply(struct chunk *chunk, enum chunk_event event) {
         chunk->residency = (enum residency)residency;
         update_residency(chunk, event);
     }
-    set_member(&chunk->block->pager->open, &chunk->open,
+    list_set_member(&chunk->block->pager->open, &chunk->open,
                chunk->cpu != CPU_CLOSED && chunk->block->is_enlisted);
     check_invariants(chunk, event);
 }

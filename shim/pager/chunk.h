@@ -24,6 +24,7 @@ enum residency {
     CHUNK_HOST_UNMAPPED,
     CHUNK_FETCHING, /* unmapped too, while its copy runs */
     CHUNK_EVICTING,
+    CHUNK_EMPTY, /* nowhere, as its bytes do not matter */
     RESIDENCY_COUNT,
 };
 
@@ -43,6 +44,7 @@ enum chunk_event {
     EVENT_GAIN_DEVICE_FRAME,
     EVENT_GAIN_HOST_FRAME,
     EVENT_LOSE_FRAME,
+    EVENT_DROP,
     EVENT_MAP,
     EVENT_UNMAP,
     EVENT_START_MOVE,
@@ -67,7 +69,7 @@ struct chunk {
     struct frame *frame;
     struct move *move;
     /* Its places in the pager's lists. */
-    struct link unmapped, landed, open, placed, unpinned, aliased;
+    struct link landed, open, placed, unpinned, aliased;
 
     /* The context of each registration: at the chunk's own address, and at the mirror's alias. */
     void *pinned_in, *aliased_in;
@@ -91,7 +93,6 @@ struct paged {
     struct chunk *chunks;
     struct range range; /* its base is 0 while the program has it mapped nowhere */
     size_t reserved;    /* the size of the pager's own reservation for it */
-    size_t unmapped;    /* how many of its chunks are, though it has an address */
     bool is_enlisted;   /* a heap block is not, until a kernel is given a pointer into it */
     bool is_touchable;
     atomic_bool is_frozen; /* see pager_freeze */

@@ -1,5 +1,4 @@
 /* Blocks that start in frames: device and managed ones, and handles that the program maps. */
-#include "shim/base/log.h"
 #include "shim/base/settings.h"
 #include "shim/pager/blocks.h"
 #include "shim/pager/fetch.h"
@@ -47,7 +46,7 @@ static int attach(struct paged *block, uintptr_t address) {
     int status = GPU_OK;
     EACH_CHUNK_OF(chunk, block) {
         chunk_apply(chunk, EVENT_ENLIST);
-        status = status ?: moves_map(chunk);
+        status = status ?: chunk->frame ? moves_map(chunk) : GPU_OK;
     }
     count_detached(block, false);
     if (status == GPU_OK && (block->kind == PAGER_MANAGED || settings.cpu_access)) {
@@ -64,13 +63,18 @@ static int attach(struct paged *block, uintptr_t address) {
     return status;
 }
 
-/* What does not fit starts on the host: evicting would mean waiting for the device. */
-static int give_frame(struct chunk *chunk) {
+/* What does not fit starts on the host: evicting would mean waiting for the device. Where an
+ * allocator tells of its tensors, dead chunks will make space, and it starts nowhere. */
+static int give_frame(struct chunk *chunk, bool may_be_empty) {
     struct pager *pager = chunk->block->pager;
     size_t size = chunk->plan.range.size;
     int status = GPU_OUT_OF_MEMORY;
     if (frames_in_use_on_device(&pager->frames) + size <= pager->limit)
         status = frames_take(&pager->frames, true, size, pager->limit, &chunk->frame);
+    if (status == GPU_OUT_OF_MEMORY && may_be_empty) {
+        chunk_apply(chunk, EVENT_DROP);
+        return GPU_OK;
+    }
     if (status == GPU_OUT_OF_MEMORY)
         status = moves_take_frame(pager, false, size, &chunk->frame);
     if (status == GPU_OK)
@@ -98,7 +102,7 @@ static int zero(const struct paged *block) {
     struct copier copier;
     return host_begin_copies(pager, true, &copier)
                ?: host_end_copies(&copier,
-                                  PERSIST(pager->driver->zero(block->range.base, block->range.size,
+                                  PERSIST(pager->driver->fill(block->range.base, 0, block->range.size,
                                                               copier.stream)));
 }
 
@@ -124,12 +128,14 @@ static int create(struct pager *pager, void *argument) {
     /* Host frames are slow to make, so a hopeless request is refused before any is. */
     if (it->size > pager->limit + budget_host_limit())
         return FRAMES_PAST_HOST_LIMIT;
+    bool may_be_empty = pager->has_tensors && it->kind != PAGER_MANAGED && !settings.cpu_access &&
+                        frames_promise(&pager->frames, blocks_overflow(pager, it->size));
     struct paged *block = blocks_new(pager, it->kind, it->size);
     if (!block)
         return GPU_OUT_OF_MEMORY;
     int status = blocks_add_chunks(block) ? GPU_OK : GPU_OUT_OF_MEMORY;
     EACH_CHUNK_OF(chunk, block) {
-        status = status ?: give_frame(chunk);
+        status = status ?: give_frame(chunk, may_be_empty);
     }
     count_detached(block, true);
     if (status == GPU_OK && it->kind != PAGER_HANDLE)
@@ -139,13 +145,6 @@ static int create(struct pager *pager, void *argument) {
     if (status != GPU_OK) {
         destroy(pager, block);
         return status;
-    }
-    /* A kernel with a pointer into one handle may run on into the next. */
-    if (it->kind == PAGER_HANDLE && pager->planner.overlaps) {
-        log_warn_once(
-            "paging = overlap cannot follow memory that the program maps itself: paging is safe");
-        moves_finish_all(pager);
-        pager->planner.overlaps = false;
     }
     it->block = block;
     return GPU_OK;
@@ -182,7 +181,8 @@ void pager_destroy(struct paged *paged) {
 }
 
 bool pager_is_reusable(const struct paged *paged) {
-    return paged->kind == PAGER_DEVICE && !paged->has_pages;
+    return paged->kind == PAGER_DEVICE && !paged->has_pages &&
+           paged->array.contents == CONTENTS_UNTOLD;
 }
 
 struct mapping {

@@ -1,149 +1,85 @@
 #include "shim/pager/fetch.h"
 
-#include "shim/base/clock.h"
-#include "shim/base/log.h"
-#include "shim/pager/in_place.h"
 #include "shim/pager/moves.h"
+#include "shim/pager/steps.h"
 #include "shim/placements/captures.h"
 #include "shim/report/tally.h"
 
-/* Prefetching may hold the program back while the device has this many launches to go on with. */
-enum { SAFE_LEAD = 24, MOVES_AHEAD = 4 };
+/* After so long with no launch ending, those that run may be waiting for the present one. */
+#define PROGRESS_TIMEOUT (40 * MILLISECOND)
 
-#define PREFETCH_TIMEOUT (10 * MILLISECOND)
+enum { LEAST_BOUNDED_RUN = 4, LEAST_LEAD = 2 };
 
-enum step { STEP_TAKEN, STEP_WAITS_FOR_COPY, STEP_WAITS_FOR_WORK, STEP_IMPOSSIBLE };
-
-static enum step start(struct pager *pager, struct plan_chunk *plan) {
-    struct chunk *chunk = chunk_of(plan);
-    int status = plan->is_in_place ? in_place_to_device(chunk) : moves_start(pager, chunk);
-    if (status == GPU_NOT_READY)
-        return moves_are_busy(pager) ? STEP_WAITS_FOR_COPY : STEP_IMPOSSIBLE;
-    if (status == FRAMES_PAST_HOST_LIMIT)
-        log_warn_once(
-            "host_limit leaves no room to move paged blocks, so they are used where they are");
-    else if (status == GPU_OUT_OF_MEMORY && !plan->on_device)
-        state_refresh_limit(pager);
-    return status == GPU_OK ? STEP_TAKEN : STEP_IMPOSSIBLE;
-}
-
-/* A block that no kernel has had as an argument is likely reached through a hidden pointer. So it
- * moves only in a pause. */
-static enum step start_if_allowed(struct pager *pager, struct plan_chunk *chunk,
-                                  uint64_t finished) {
-    return (chunk->array->is_argument && !chunk->is_in_place) || finished == PLANNER_ALL_FINISHED
-               ? start(pager, chunk)
-               : STEP_IMPOSSIBLE;
-}
-
-static struct plan_chunk *victim_for(struct pager *pager, const struct plan_chunk *incoming,
-                                     uint64_t finished, bool *will_come) {
-    pager->planner.spare_sizes = frames_spare_sizes(&pager->frames, false);
-    return planner_victim(&pager->planner, incoming, finished, will_come);
-}
-
-/* Starts one move that brings `incoming` nearer. Launches up to the time `finished` have ended. */
-static enum step step_towards(struct pager *pager, struct plan_chunk *incoming, uint64_t finished) {
-    struct planner *planner = &pager->planner;
-    const struct array *array = incoming->array;
-    if (planner_must_evict(planner, incoming->range.size)) {
-        bool will_come;
-        struct plan_chunk *victim = victim_for(pager, incoming, finished, &will_come);
-        if (victim)
-            return start_if_allowed(pager, victim, finished);
-        return will_come ? STEP_WAITS_FOR_WORK : STEP_IMPOSSIBLE;
-    }
-    uint64_t last_launch =
-        array->last_reference == planner->now ? array->previous_reference : array->last_reference;
-    return last_launch > finished && chunk_is_mapped(chunk_of(incoming))
-               ? STEP_WAITS_FOR_WORK
-               : start_if_allowed(pager, incoming, finished);
-}
-
-static bool has_moved_on(struct pager *pager) {
-    return moves_poll(pager) || moves_map_landed(pager);
-}
-
-/* False when it gave up waiting for the program's work. */
-static bool fetch_wanted(struct pager *pager, bool is_idle) {
-    struct planner *planner = &pager->planner;
-    uint64_t since = clock_nanoseconds(), batch_start = planner->bytes_in;
-    for (;;) {
-        struct plan_chunk *chunk = planner_next_in_batch(planner, batch_start);
-        enum step step =
-            chunk ? step_towards(pager, chunk,
-                                 is_idle ? PLANNER_ALL_FINISHED : pager->progress.finished)
-                  : STEP_IMPOSSIBLE;
-        if (step == STEP_IMPOSSIBLE)
-            return true;
-        bool has_changed = step == STEP_TAKEN || has_moved_on(pager) ||
-                           (!is_idle && progress_advance(&pager->progress));
-        uint64_t now = clock_nanoseconds();
-        if (has_changed)
-            since = now;
-        else if (step == STEP_WAITS_FOR_WORK && now - since > PREFETCH_TIMEOUT)
-            return false;
-        else
-            clock_pause(now - since);
-    }
-}
-
-static bool is_referenced_chunk_moving(const struct planner *planner) {
-    const struct plan_chunk *chunk = planner->referenced;
-    while (chunk && !chunk->is_moving)
-        chunk = chunk->next_referenced;
-    return chunk != NULL;
-}
-
-/* Moves start only for a launch, so that is held back for as long as the device has other work.
- * False when it must go on. */
-static bool await_change(struct pager *pager) {
-    struct progress *progress = &pager->progress;
-    uint64_t start_time = clock_nanoseconds();
-    while (!has_moved_on(pager) && !progress_advance(progress)) {
-        uint64_t waited = clock_nanoseconds() - start_time;
-        bool has_lead = pager->planner.now - progress->finished > SAFE_LEAD;
-        if (progress->finished == pager->stuck_at ||
-            !(has_lead || is_referenced_chunk_moving(&pager->planner)))
-            return false;
-        if (waited > PREFETCH_TIMEOUT) {
-            /* With no earlier launch left, only a copy was slow. */
-            if (progress->finished + 1 < pager->planner.now)
-                pager->stuck_at = progress->finished;
-            return false;
-        }
-        clock_pause(waited);
+/* One turn of a wait beside running work. False once that seems to stand still. */
+static bool await_change(struct pager *pager, enum outcome outcome, uint64_t *since) {
+    bool has_changed = outcome == OUTCOME_TAKEN || prefetch_poll(pager) || moves_map_landed(pager);
+    uint64_t now = clock_nanoseconds();
+    if (has_changed) {
+        *since = now;
+    } else if (outcome == OUTCOME_WAITS_FOR_WORK && now - *since > PROGRESS_TIMEOUT) {
+        pager->stuck_at = pager->progress.finished;
+        return false;
+    } else {
+        clock_pause(now - *since);
     }
     return true;
 }
 
-/* Evictions go one at a time, and what has come in is mapped between them. A mapping beside one
- * would keep the program from launching until the device had run dry. */
-static bool step_ahead(struct pager *pager, struct plan_chunk *chunk) {
-    if (planner_must_evict(&pager->planner, chunk->range.size)) {
-        if (moves_are_evicting(pager))
-            return false;
-        while (moves_map_landed(pager)) {
-        }
-    }
-    return pager->queues[true].count < MOVES_AHEAD &&
-           step_towards(pager, chunk, pager->progress.finished) == STEP_TAKEN;
+static bool can_follow(const struct pager *pager) {
+    return planner_overlaps(&pager->planner) && !pager->progress.is_lost &&
+           pager->stuck_at != pager->progress.finished && !captures_any();
 }
 
-static void prefetch(struct pager *pager) {
-    for (struct plan_chunk *chunk;
-         !pager->progress.is_lost && (chunk = planner_ahead(&pager->planner));) {
-        if (!step_ahead(pager, chunk) && !await_change(pager))
+static void fetch_beside_work(struct pager *pager) {
+    const struct progress *progress = &pager->progress;
+    uint64_t since = clock_nanoseconds(), seen = UINT64_MAX;
+    for (enum outcome outcome = OUTCOME_TAKEN;;) {
+        if (seen != since) {
+            steps_prepare(pager, progress->finished);
+            outcome = steps_take_beside_work(pager, schedule_wanted(&pager->planner, progress->finished));
+        }
+        seen = since;
+        if (outcome == OUTCOME_IMPOSSIBLE || !await_change(pager, outcome, &since))
             return;
+    }
+}
+
+/* An unbounded launch stops all moves until it has ended. So it waits, for as long as the bounded
+ * ones before it keep the device busy and chunks can move beside them. */
+static bool may_wait_for_bounded(const struct pager *pager) {
+    const struct planner *planner = &pager->planner;
+    return planner->is_unbounded && planner->last_unbounded + LEAST_BOUNDED_RUN < planner->now &&
+           pager->progress.finished + LEAST_LEAD < planner->now && can_follow(pager);
+}
+
+static void prefetch_before_unbounded(struct pager *pager) {
+    struct planner *planner = &pager->planner;
+    uint64_t since = clock_nanoseconds();
+    while (may_wait_for_bounded(pager) && schedule_ahead(planner, planner->now).kind != STEP_NONE) {
+        for (uint64_t seen = since; seen == since;) {
+            enum outcome waits = moves_are_busy(pager) ? OUTCOME_WAITS_FOR_COPY : OUTCOME_WAITS_FOR_WORK;
+            if (!await_change(pager, prefetch_step(pager) ? OUTCOME_TAKEN : waits, &since))
+                return;
+        }
+    }
+}
+
+/* The link goes on with later chunks while the launch waits for its own. */
+static void prefetch_while_landing(struct pager *pager) {
+    uint64_t since = clock_nanoseconds();
+    for (const struct plan_chunk *chunk = pager->planner.referenced; chunk;
+         chunk = chunk->next_referenced) {
+        while (chunk->is.moving)
+            await_change(pager, prefetch_step(pager) ? OUTCOME_TAKEN : OUTCOME_WAITS_FOR_COPY, &since);
     }
 }
 
 /* The time of a pause that only brought chunks from the CPU's pages is not paging's. */
 static void end_pause(struct pager *pager, uint64_t start_time) {
-    if (pager->planner.overlaps)
-        moves_finish_hidden(pager);
-    else
+    if (pager->planner.is_unbounded || !pager->planner.is_pending)
         moves_finish_all(pager);
+    else if (pager->spares_unnamed)
+        moves_finish_started(pager, true);
     gate_end_pause();
     if (pager->alerts & ALERT_PAGING) {
         tally_count(COUNTER_PAGING_PAUSES, 1);
@@ -162,59 +98,72 @@ static void fetch_in_pause(struct pager *pager) {
     progress_note_idle(&pager->progress, planner->now - 1);
     uint64_t start_time = clock_nanoseconds(), bytes_before = planner->bytes_in;
     uint64_t slow_before = slow_moves(pager);
-    fetch_wanted(pager, true);
+    for (uint64_t since = start_time;;) {
+        steps_prepare(pager, SCHEDULE_ALL_FINISHED);
+        enum outcome outcome = steps_take_in_pause(pager, schedule_in_pause(planner, bytes_before));
+        if (outcome == OUTCOME_IMPOSSIBLE)
+            break;
+        for (uint64_t seen = since; seen == since && (outcome == OUTCOME_TAKEN || moves_are_busy(pager));)
+            await_change(pager, outcome, &since);
+    }
     end_pause(pager, start_time);
-    if (!planner->overlaps && slow_moves(pager) == slow_before)
+    if (planner->is_unbounded && slow_moves(pager) == slow_before)
         costs_note_move(&planner->costs, clock_nanoseconds() - start_time,
                         planner->bytes_in - bytes_before);
 }
 
 static bool is_limit_stale(const struct pager *pager) {
-    return planner_wanted(&pager->planner) && clock_nanoseconds() - pager->limit_time > SECOND;
-}
-
-static bool has_unmapped_reference(const struct pager *pager) {
-    const struct array *array = pager->planner.referenced_arrays;
-    while (array && block_of_array(array)->unmapped == 0)
-        array = array->next_referenced;
-    return array != NULL;
+    return pager->planner.wanted.first && clock_nanoseconds() - pager->limit_time > SECOND;
 }
 
 bool fetch_is_needless(const struct pager *pager) {
     const struct planner *planner = &pager->planner;
-    if (pager->frames.device_bytes > pager->limit ||
-        pager->frames.spares[false].bytes > SPARE_HOST_BYTES || is_limit_stale(pager) ||
-        planner_can_fetch(planner))
-        return false;
-    if (!planner->overlaps)
-        return list_is_empty(&pager->unmapped);
-    return pager->queues[false].count + pager->queues[true].count == 0 &&
-           list_is_empty(&pager->landed) && !has_unmapped_reference(pager) &&
-           (pager->progress.is_lost || !planner_ahead(planner));
+    return !planner->wanted.first && !planner->lacks_mapping &&
+           pager->frames.device_bytes <= pager->limit &&
+           !(planner->is_unbounded && (planner->unmapped.first || may_wait_for_bounded(pager)));
 }
 
-void fetch_for_launch(struct pager *pager) {
+static bool can_fetch(struct planner *planner) {
+    return schedule_wanted(planner, SCHEDULE_ALL_FINISHED).kind != STEP_NONE;
+}
+
+void fetch_for_launch(struct pager *pager, const char *unknown_kernel) {
     struct planner *planner = &pager->planner;
+    uint64_t start_time = clock_nanoseconds();
     if (is_limit_stale(pager))
         state_refresh_limit(pager);
-    bool overlaps = planner->overlaps && !captures_any();
-    if (overlaps) {
-        while (moves_poll(pager)) {
-        }
-        progress_advance(&pager->progress);
+    while (prefetch_poll(pager)) {
     }
-    if (overlaps && !pager->progress.is_lost && pager->stuck_at != pager->progress.finished &&
-        !fetch_wanted(pager, false))
-        pager->stuck_at = pager->progress.finished;
-    if (planner_can_fetch(planner))
+    if (!unknown_kernel && pager->progress.finished < planner->last_unbounded)
+        unknown_kernel = pager->unknown_kernel;
+    bool pauses = unknown_kernel && planner->may_overlap && can_fetch(planner);
+    if (can_follow(pager))
+        fetch_beside_work(pager);
+    if (can_fetch(planner))
         fetch_in_pause(pager);
-    if (overlaps)
-        prefetch(pager);
-    for (struct array *array = planner->referenced_arrays; array; array = array->next_referenced)
-        moves_finish_block(block_of_array(array));
-    frames_trim(&pager->frames, false, SPARE_HOST_BYTES);
-    frames_trim(&pager->frames, true,
-                less_or_zero(pager->limit, frames_in_use_on_device(&pager->frames)));
+    if (pauses)
+        tally_unknown_kernel(unknown_kernel, 1, (clock_nanoseconds() - start_time) / MICROSECOND);
+    if (planner->is_unbounded)
+        prefetch_before_unbounded(pager);
+    else if (planner->is_trial)
+        moves_finish_started(pager, false);
+    else
+        prefetch_while_landing(pager);
+    state_trim_frames(pager);
+    pager->prefetch.next_tick = 0;
+}
+
+int fetch_map_reached(struct pager *pager) {
+    const struct planner *planner = &pager->planner;
+    int status = GPU_OK;
+    for (struct plan_chunk *chunk = planner->referenced; chunk; chunk = chunk->next_referenced)
+        status = status ?: moves_finish_chunk(chunk_of(chunk))
+                               ?: planner->is_unbounded ? moves_finish_block(block_of_array(chunk->array)) : GPU_OK;
+    for (struct plan_chunk *chunk = planner->reached; chunk; chunk = chunk->next_reached)
+        status = status ?: moves_finish_chunk(chunk_of(chunk));
+    for (struct array *array = planner->reached_arrays; array; array = array->next_reached)
+        status = status ?: moves_finish_block(block_of_array(array));
+    return status;
 }
 
 bool fetch_evict_to_budget(struct pager *pager) {
@@ -224,16 +173,13 @@ bool fetch_evict_to_budget(struct pager *pager) {
         uint64_t start_time = clock_nanoseconds();
         planner_forget_launch(planner);
         progress_note_idle(&pager->progress, planner->now);
-        bool will_come;
-        struct plan_chunk *victim;
-        while (planner->device_bytes > planner->budget &&
-               (victim = victim_for(pager, NULL, PLANNER_ALL_FINISHED, &will_come))) {
+        do {
             if (pager->queues[false].count == COPY_QUEUE_LENGTH)
-                moves_finish_all(pager);
-            if (start(pager, victim) != STEP_TAKEN)
-                break;
-        }
-        moves_finish_all(pager);
+                moves_finish_started(pager, false);
+            steps_prepare(pager, SCHEDULE_ALL_FINISHED);
+        } while (planner->device_bytes > planner->budget &&
+                 steps_take_in_pause(pager, schedule_eviction(planner, SCHEDULE_ALL_FINISHED)) ==
+                     OUTCOME_TAKEN);
         state_publish(pager);
         end_pause(pager, start_time);
     }

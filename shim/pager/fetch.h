@@ -1,4 +1,4 @@
-/* Carries out the planner's choices. */
+/* Brings in what the present launch needs. */
 #pragma once
 
 #include "shim/pager/state.h"
@@ -6,9 +6,11 @@
 /* Whether the present launch can go ahead without the mover, as most can. */
 bool fetch_is_needless(const struct pager *pager);
 
-/* Brings in what the present launch wants, and under `overlap` what later ones will. The mover is
- * in the pager's context for this and the next. */
-void fetch_for_launch(struct pager *pager);
+/* The mover is in the pager's context for this and the next. `unknown_kernel` may be NULL. */
+void fetch_for_launch(struct pager *pager, const char *unknown_kernel);
 
 /* Evicts chunks until the rest are within the planner's budget. False if none could go. */
 bool fetch_evict_to_budget(struct pager *pager);
+
+/* Maps what the present launch may reach; if it is unbounded, the blocks that it references. */
+int fetch_map_reached(struct pager *pager);

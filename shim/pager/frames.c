@@ -3,6 +3,7 @@
 #include "shim/base/pages.h"
 #include "shim/pager/plan/array.h"
 #include "shim/placements/budget.h"
+#include "shim/report/tally.h"
 
 static struct frame *frame_of(struct link *link) {
     return link ? CONTAINER(link, struct frame, link) : NULL;
@@ -19,12 +20,28 @@ void frames_release(const struct frames *frames, const struct frame *frame) {
     (void)PERSIST(frames->driver->release_frame(frame->handle));
 }
 
+static bool charge(struct frames *frames, uint64_t host_bytes, uint64_t promised) {
+    uint64_t before = GREATER(frames->host_bytes, frames->promised);
+    uint64_t after = GREATER(host_bytes, promised);
+    if (after > before && budget_take(PLACEMENT_PAGED, NULL, after - before) != REASON_NONE)
+        return false;
+    if (after < before)
+        budget_give(PLACEMENT_PAGED, NULL, before - after);
+    frames->host_bytes = host_bytes;
+    frames->promised = promised;
+    return true;
+}
+
+bool frames_promise(struct frames *frames, uint64_t bytes) {
+    return charge(frames, frames->host_bytes, bytes);
+}
+
 static void destroy(struct frames *frames, struct frame *frame) {
     frames_release(frames, frame);
     if (frame->on_device)
         frames->device_bytes -= frame->size;
     else
-        budget_give(PLACEMENT_PAGED, NULL, frame->size);
+        charge(frames, frames->host_bytes - frame->size, frames->promised);
     slab_give(&frames->records, frame);
 }
 
@@ -53,15 +70,17 @@ uint64_t frames_spare_sizes(const struct frames *frames, bool on_device) {
 }
 
 static int create_on_host(struct frames *frames, struct frame *frame) {
-    if (budget_take(PLACEMENT_PAGED, NULL, frame->size) != REASON_NONE) {
+    if (!charge(frames, frames->host_bytes + frame->size, frames->promised)) {
         frames_trim(frames, false, 0);
-        if (budget_take(PLACEMENT_PAGED, NULL, frame->size) != REASON_NONE)
+        if (!charge(frames, frames->host_bytes + frame->size, frames->promised))
             return FRAMES_PAST_HOST_LIMIT;
     }
     frames->host_frames_made++;
     int status = frames->driver->create_frame(frames->device, false, frame->size, &frame->handle);
     if (status != GPU_OK)
-        budget_give(PLACEMENT_PAGED, NULL, frame->size);
+        charge(frames, frames->host_bytes - frame->size, frames->promised);
+    tally_count(COUNTER_HOST_PEAK, less_or_zero(frames->host_bytes, frames->host_peak));
+    frames->host_peak = GREATER(frames->host_peak, frames->host_bytes);
     return status;
 }
 

@@ -8,8 +8,6 @@
 /* Not one of the driver's. */
 enum { FRAMES_PAST_HOST_LIMIT = -1 };
 
-#define SPARE_HOST_BYTES ((uint64_t)1 << 30)
-
 struct frame {
     struct link link;
     uint64_t handle;
@@ -25,6 +23,9 @@ struct frames {
     struct slab records;
     uint64_t peers;        /* a bit for each other device that may reach them */
     uint64_t device_bytes; /* with the spare ones */
+    uint64_t host_bytes;   /* the same */
+    uint64_t host_peak;
+    uint64_t promised;     /* host_limit is charged this much, if that is more */
     uint64_t host_frames_made;
     struct spares {
         struct list list;
@@ -37,6 +38,8 @@ int frames_take(struct frames *frames, bool on_device, size_t size, uint64_t bud
                 struct frame **frame);
 void frames_give(struct frames *frames, struct frame *frame);
 void frames_trim(struct frames *frames, bool on_device, uint64_t kept_bytes);
+/* Keeps so much of host_limit for chunks that have no frame yet. False if it is not there. */
+bool frames_promise(struct frames *frames, uint64_t bytes);
 /* Ends the driver's part of a frame. */
 void frames_release(const struct frames *frames, const struct frame *frame);
 /* As size_bit gives them. */

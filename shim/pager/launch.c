@@ -2,6 +2,7 @@
 #include "shim/base/clock.h"
 #include "shim/base/log.h"
 #include "shim/pager/fetch.h"
+#include "shim/pager/following.h"
 #include "shim/pager/freed.h"
 #include "shim/pager/granules.h"
 #include "shim/pager/in_place.h"
@@ -13,9 +14,6 @@
 #include "shim/placements/captures.h"
 #include "shim/report/tally.h"
 
-/* An event query takes longer than the rest of a launch's tracking. */
-enum { UNPOLLED_LAUNCHES = 64 };
-
 enum { ALERTS_FOR_MOVER = ALERT_GATE_SHUT | ALERT_PAGEABLE | ALERT_SNAPSHOT };
 
 /* One launch, at one pager. */
@@ -26,7 +24,6 @@ struct passage {
     uint64_t time;   /* the planner's, if that has taken it in */
     unsigned fork_mark;
     bool ignores_forks;
-    struct lap lap; /* if it has a kernel, the launch is worth timing */
 };
 
 bool pager_is_quiet(void) {
@@ -66,22 +63,20 @@ static bool references(const struct pager *pager, const struct use *use) {
 }
 
 /* Work that the planner does not follow finds everything mapped, and stops moves until it ends. */
-static bool is_unknown(const struct pager *pager, const struct passage *passage) {
+static bool is_unseen(const struct pager *pager, const struct passage *passage) {
     return !passage->is_own || passage->launch->is_opaque || !(pager->alerts & ALERT_PAGING) ||
            state_context_losses > 0;
 }
 
-static void collect_laps(struct pager *pager) {
-    struct gpu_saved saved;
-    if (pager->stopwatch.running > 0 && state_enter_context(pager, &saved)) {
-        stopwatch_collect(&pager->stopwatch, &pager->planner.costs);
-        pager->vendor->leave(&saved);
-    }
+static bool reaches_all(const struct pager *pager, const struct passage *passage) {
+    return is_unseen(pager, passage) || pager->planner.is_unbounded;
 }
 
 static void observe(struct pager *pager, struct passage *passage) {
-    const struct use *use = &passage->launch->use;
-    collect_laps(pager);
+    struct pager_launch *launch = passage->launch;
+    struct use *use = &launch->use;
+    use->is_known = !launch->is_opaque && (!launch->unknown_kernel || pager->spares_unnamed);
+    following_catch_up(pager);
     passage->time = planner_observe(&pager->planner, use) ? pager->planner.now : 0;
     if (passage->time)
         trace_use(pager, use);
@@ -90,22 +85,18 @@ static void observe(struct pager *pager, struct passage *passage) {
 /* The launch is inside the gate, and the planner's present one if it has a time. */
 static void admit(struct pager *pager, struct passage *passage) {
     struct pager_launch *launch = passage->launch;
-    const struct planner *planner = &pager->planner;
-    bool is_in_context = launch->context.handle == pager->context.handle;
+    struct planner *planner = &pager->planner;
     launch->gates |= 1ULL << pager->device;
-    if (is_unknown(pager, passage) || (passage->time && !is_in_context))
+    if (passage->time)
+        planner_admit(planner);
+    if (planner->revived.first && reaches_all(pager, passage))
+        planner_admit_unseen(planner);
+    if (planner->is_unbounded && passage->is_own)
+        pager->unknown_kernel = launch->use.is_known ? NULL : launch->unknown_kernel;
+    if (passage->time && pager->alerts & ALERT_PAGING)
+        following_admit(pager, launch, is_unseen(pager, passage));
+    else if (passage->time || reaches_all(pager, passage))
         progress_lose(&pager->progress);
-    if (!passage->time || !(pager->alerts & ALERT_PAGING))
-        return;
-    uint64_t on_host = planner_referenced_bytes(planner, false);
-    if (on_host > 0)
-        tally_count(COUNTER_USED_IN_PLACE_BYTES, on_host);
-    if (is_in_context && launch->use.kernel && on_host >= planner->chunk_size / 4)
-        passage->lap = (struct lap){.kernel = launch->use.kernel,
-                                    .on_host = on_host,
-                                    .on_device = planner_referenced_bytes(planner, true)};
-    launch->time = passage->time;
-    launch->follower = is_in_context && planner->overlaps ? pager : NULL;
 }
 
 /* The first kernel with a pointer into a heap block makes it the planner's. */
@@ -135,23 +126,12 @@ static void fetch(struct pager *pager, struct passage *passage) {
     if (!(pager->alerts & ALERT_PAGING))
         progress_lose(&pager->progress);
     /* Another thread has been to the planner since this one was. */
-    if (passage->time && (passage->time != planner->now || !planner->referenced)) {
-        progress_skip(&pager->progress, passage->time);
+    if (passage->time != planner->now || !planner->is_pending)
         passage->time = 0;
-    }
     if (!passage->time && passage->is_own && (passage->is_watched || pager->alerts & ALERT_PAGING))
         observe(pager, passage);
     if (passage->time && pager->mover.is_in_context)
-        fetch_for_launch(pager);
-}
-
-/* They are mapped by now, unless the driver refuses. The launch then gets its error. */
-static int map_referenced(const struct pager *pager, const struct passage *passage) {
-    int status = GPU_OK;
-    for (const struct array *array = passage->time ? pager->planner.referenced_arrays : NULL; array;
-         array = array->next_referenced)
-        status = status ?: moves_finish_block(block_of_array(array));
-    return status;
+        fetch_for_launch(pager, passage->launch->use.is_known ? NULL : passage->launch->unknown_kernel);
 }
 
 /* On the mover's thread. */
@@ -166,11 +146,14 @@ static int prepare(struct pager *pager, void *argument) {
     fetch(pager, passage);
     settling_review(pager);
     state_publish(pager);
-    if (is_unknown(pager, passage) || !pager->planner.overlaps || !pager->mover.is_in_context)
+    if (reaches_all(pager, passage) || !pager->mover.is_in_context)
         moves_finish_all(pager);
     uint64_t start = clock_nanoseconds();
     bool has_copies = !list_is_empty(&pager->open);
-    int status = reclaim_mirrors(pager) ?: reclaim_pin(pager, use) ?: map_referenced(pager, passage);
+    int status = reclaim_mirrors(pager) ?: reclaim_pin(pager, use);
+    /* If the driver refuses, the launch gets its error. */
+    if (status == GPU_OK && passage->time)
+        status = fetch_map_reached(pager);
     if (status != GPU_OK)
         return status;
     reclaim_in_place(pager);
@@ -192,24 +175,10 @@ static bool try_alone(struct pager *pager, struct passage *passage) {
     if (passage->is_own && pager->alerts & ALERT_PAGING)
         observe(pager, passage);
     if ((passage->time && !fetch_is_needless(pager)) ||
-        (is_unknown(pager, passage) && !list_is_empty(&pager->unmapped)) || !gate_enter(pager))
+        (reaches_all(pager, passage) && pager->planner.unmapped.first) || !gate_enter(pager))
         return false;
     admit(pager, passage);
     return true;
-}
-
-/* A pause that holds the lock is waiting for this launch, which then goes untimed. */
-static void start_lap(struct pager *pager, const struct passage *passage) {
-    struct pager_launch *launch = passage->launch;
-    struct gpu_saved saved;
-    if (!state_try_lock(pager))
-        return;
-    if (state_enter_context(pager, &saved)) {
-        launch->lap = stopwatch_start(&pager->stopwatch, launch->stream, passage->lap);
-        launch->follower = launch->lap ? pager : launch->follower;
-        pager->vendor->leave(&saved);
-    }
-    state_unlock(pager);
 }
 
 /* Another device's work matters here only if it may reach this pager's memory. */
@@ -246,8 +215,8 @@ static int pass(struct pager *pager, struct passage *passage, bool is_located) {
     bool is_done = !concerns(pager, passage, is_located) || try_alone(pager, passage);
     state_unlock(pager);
     int status = is_done ? GPU_OK : ask_mover(pager, passage);
-    if (status == GPU_OK && passage->lap.kernel)
-        start_lap(pager, passage);
+    if (status == GPU_OK && passage->launch->follower == pager)
+        following_begin(passage->launch);
     return status;
 }
 
@@ -314,26 +283,9 @@ int pager_begin(struct pager_launch *launch, const struct gpu_vendor *vendor, vo
     return GPU_OK;
 }
 
-static void record_behind(struct pager *pager, const struct pager_launch *launch, bool has_run) {
-    struct progress *progress = &pager->progress;
-    struct gpu_saved saved;
-    state_lock(pager);
-    bool has_entered = state_enter_context(pager, &saved);
-    if (launch->lap)
-        stopwatch_stop(&pager->stopwatch, launch->lap, launch->stream, has_run && has_entered);
-    if (has_entered && has_run && pager->planner.overlaps) {
-        if (launch->time > progress->finished + UNPOLLED_LAUNCHES)
-            progress_advance(progress);
-        progress_record(progress, launch->time, launch->stream);
-    } else {
-        progress_lose(progress);
-    }
-    if (has_entered)
-        pager->vendor->leave(&saved);
-    state_unlock(pager);
-}
-
 static void leave_gates(const struct pager_launch *launch, bool has_run) {
+    if (launch->follower)
+        following_end(launch, has_run);
     for (uint64_t gates = launch->gates; gates; gates &= gates - 1) {
         struct pager *pager = pagers[__builtin_ctzll(gates)];
         if (pager->alerts & ALERT_CAPTURE && has_run && !launch->is_captured) {
@@ -342,11 +294,6 @@ static void leave_gates(const struct pager_launch *launch, bool has_run) {
             scope_leave(scope);
         }
         gate_leave(pager);
-    }
-    if (launch->follower) {
-        struct scope scope = scope_enter();
-        record_behind(launch->follower, launch, has_run);
-        scope_leave(scope);
     }
 }
 

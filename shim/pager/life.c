@@ -192,6 +192,7 @@ static int forget_context(struct pager *pager, void *argument) {
         moves_forget_context(pager);
         __atomic_store_n(&pager->context.handle, NULL, __ATOMIC_RELAXED);
         pager->stopwatch = (struct stopwatch){.driver = pager->driver};
+        pager->prefetch.is_awake = false;
         pager->progress = (struct progress){.driver = pager->driver, .is_lost = true};
     }
     return GPU_OK;

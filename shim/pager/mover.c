@@ -33,6 +33,12 @@ void mover_lock(struct pager *pager) {
     }
 }
 
+/* No touch is served, as a chunk is between two states. */
+void mover_relock(struct pager *pager) {
+    while (!mover_try_lock(pager))
+        sched_yield();
+}
+
 void mover_unlock(struct pager *pager) {
     state_publish(pager);
     pager->mover.has_lock = false;
@@ -100,14 +106,19 @@ static void *run_mover(void *argument) {
             spins = true;
             continue;
         }
+        uint64_t rest = prefetch_in_background(pager);
         bool polls = pager->touches.posted != 0;
-        if (!polls && spins && futex_await_change(&mover->news, news, MOVER_SPIN, 0))
+        if (rest <= PREFETCH_TICK) {
+            futex_await_change(&mover->news, news, rest, rest);
+            continue;
+        }
+        if (!polls && spins && futex_await_change(&mover->news, news, LESSER(MOVER_SPIN, rest), 0))
             continue;
         if (pager->touches.left_at)
             mirror_prepare_unit(pager);
         mover->is_asleep = true;
         uint64_t sleep = pager->fenced || pager->unfenced ? REAP_INTERVAL : UINT64_MAX;
-        spins = futex_await_change(&mover->news, news, 0, polls ? POLL_INTERVAL : sleep);
+        spins = futex_await_change(&mover->news, news, 0, LESSER(polls ? POLL_INTERVAL : sleep, rest));
         mover->is_asleep = false;
     }
     return NULL;

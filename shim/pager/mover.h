@@ -27,7 +27,8 @@ struct mover {
     /* The thread's own. */
     struct order *queue;
     bool has_lock;
-    bool is_in_context; /* the pager's own, during an order */
+    bool is_in_context; /* the pager's own, during an order or a prefetch */
+    bool lets_launches_by; /* see MOVER_UNLOCKED */
 };
 
 /* Runs the order with the pager's lock, and gives its result. The caller does not hold that lock.
@@ -47,3 +48,16 @@ void mover_wake_here(struct pager *pager);
 void mover_lock(struct pager *pager);
 bool mover_try_lock(struct pager *pager);
 void mover_unlock(struct pager *pager);
+
+/* A slow call of the driver's. While the mover prefetches, launches and allocators get the lock
+ * meanwhile. They change what the planner knows, but no chunk's residency. */
+#define MOVER_UNLOCKED(pager, call)                                                                \
+    ({                                                                                             \
+        if ((pager)->mover.lets_launches_by)                                                       \
+            mover_unlock(pager);                                                                   \
+        int unlocked_status = (call);                                                              \
+        if ((pager)->mover.lets_launches_by)                                                       \
+            mover_relock(pager);                                                                   \
+        unlocked_status;                                                                           \
+    })
+void mover_relock(struct pager *pager);

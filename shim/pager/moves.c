@@ -12,11 +12,55 @@ static struct move *move_at(struct copy_queue *queue, unsigned index) {
     return &queue->moves[(queue->first + index) % COPY_QUEUE_LENGTH];
 }
 
+/* A build for tests: what was dropped never comes back by luck. */
+static void poison(struct pager *pager, struct frame *frame) {
+#ifdef MMSHIM_POISON
+    void **stream = &pager->queues[true].stream;
+    if ((*stream || pager->vendor->create_stream(stream) == GPU_OK) &&
+        frames_open_alias(&pager->frames, frame) == GPU_OK &&
+        pager->driver->fill(frame->alias, UINT8_MAX, frame->size, *stream) == GPU_OK)
+        pager->vendor->wait_for_stream(*stream);
+#else
+    (void)pager, (void)frame;
+#endif
+}
+
+/* The chunk is unmapped, and its bytes do not matter. `frame` may be NULL. */
+static void replace_frame(struct chunk *chunk, struct frame *frame) {
+    struct pager *pager = chunk->block->pager;
+    if (chunk->frame) {
+        tally_count(COUNTER_DROPPED_BYTES, chunk->frame->size);
+        frames_give(&pager->frames, chunk->frame);
+        chunk->frame = NULL;
+        chunk_apply(chunk, EVENT_DROP);
+    }
+    if (!frame)
+        return;
+    poison(pager, frame);
+    chunk->frame = frame;
+    chunk_apply(chunk, frame->on_device ? EVENT_GAIN_DEVICE_FRAME : EVENT_GAIN_HOST_FRAME);
+}
+
+static int fill_empty(struct chunk *chunk) {
+    struct pager *pager = chunk->block->pager;
+    struct frame *frame;
+    size_t size = chunk->plan.range.size;
+    int status = moves_take_frame(pager, true, size, &frame);
+    if (status != GPU_OK)
+        status = PERSIST(moves_take_frame(pager, false, size, &frame));
+    if (status == GPU_OK)
+        replace_frame(chunk, frame);
+    return status == FRAMES_PAST_HOST_LIMIT ? GPU_OUT_OF_MEMORY : status;
+}
+
 int moves_map(struct chunk *chunk) {
+    struct pager *pager = chunk->block->pager;
     list_remove(&chunk->landed);
     if (!chunk_is_unmapped(chunk))
         return GPU_OK;
-    int status = frames_map(&chunk->block->pager->frames, chunk->frame, chunk->plan.range.base);
+    int status = chunk->frame ? GPU_OK : fill_empty(chunk);
+    if (status == GPU_OK)
+        status = MOVER_UNLOCKED(pager, frames_map(&pager->frames, chunk->frame, chunk->plan.range.base));
     if (status == GPU_OK)
         chunk_apply(chunk, EVENT_MAP);
     return status;
@@ -25,10 +69,13 @@ int moves_map(struct chunk *chunk) {
 int moves_unmap(struct chunk *chunk) {
     if (!chunk_is_mapped(chunk))
         return GPU_OK;
-    const struct range *range = &chunk->plan.range;
-    int status = PERSIST(chunk->block->pager->driver->unmap(range->base, range->size));
-    if (status == GPU_OK)
-        chunk_apply(chunk, EVENT_UNMAP);
+    struct pager *pager = chunk->block->pager;
+    struct range range = chunk_range(chunk);
+    /* First, so that no launch that reaches it gets by meanwhile. */
+    chunk_apply(chunk, EVENT_UNMAP);
+    int status = MOVER_UNLOCKED(pager, PERSIST(pager->driver->unmap(range.base, range.size)));
+    if (status != GPU_OK)
+        chunk_apply(chunk, EVENT_MAP);
     return status;
 }
 
@@ -76,7 +123,57 @@ int moves_take_frame(struct pager *pager, bool on_device, size_t size, struct fr
     return status;
 }
 
+/* Mapping host memory is the slowest step, so it is put off until a launch may reach the chunk. */
+static void land(struct chunk *chunk) {
+    struct pager *pager = chunk->block->pager;
+    if (chunk->frame &&
+        (chunk->frame->on_device ||
+         (!chunk->plan.is_dead && (planner_expects_unbounded(&pager->planner) ||
+                                   (pager->spares_unnamed && !chunk->plan.array->is_argument)))))
+        list_append(&pager->landed, &chunk->landed);
+}
+
+bool moves_is_blank(const struct chunk *chunk) {
+    return chunk->residency == CHUNK_EMPTY ||
+           (chunk->plan.is_blank && !chunk->block->has_pages && !chunk->move);
+}
+
+/* A chunk that the CPU may touch always has a frame. */
+static int move_blank(struct chunk *chunk, bool inward) {
+    struct pager *pager = chunk->block->pager;
+    struct frame *frame = NULL;
+    int status = inward || chunk->block->is_touchable
+                     ? moves_take_frame(pager, inward, chunk->plan.range.size, &frame)
+                     : GPU_OK;
+    status = status ?: moves_unmap(chunk);
+    if (status == GPU_OK && moves_is_blank(chunk))
+        replace_frame(chunk, frame);
+    else if (frame)
+        frames_give(&pager->frames, frame);
+    if (status == GPU_OK)
+        land(chunk);
+    return status;
+}
+
+void moves_drop(struct chunk *chunk) {
+    if (!chunk->block->is_touchable && moves_is_blank(chunk))
+        move_blank(chunk, false);
+}
+
+static void enqueue(struct pager *pager, struct copy_queue *queue, struct move *move) {
+    move->is_recorded = pager->driver->record_event(move->event, queue->stream) == GPU_OK;
+    move->source->readers++;
+    if (queue->count++ == 0) {
+        queue->batch_start = queue->since = clock_nanoseconds();
+        queue->batch_bytes = 0;
+        queue->is_batch_duplex = pager->queues[true].count > 0;
+    }
+    queue->batch_bytes += move->source->size;
+}
+
 int moves_start(struct pager *pager, struct chunk *chunk) {
+    if (moves_is_blank(chunk))
+        return move_blank(chunk, !chunk->plan.is.on_device);
     bool inward = !chunk->frame->on_device;
     struct copy_queue *queue = &pager->queues[inward];
     size_t size = chunk->frame->size;
@@ -104,10 +201,7 @@ int moves_start(struct pager *pager, struct chunk *chunk) {
         map_or_tell(chunk);
         return status;
     }
-    move->is_recorded = pager->driver->record_event(move->event, queue->stream) == GPU_OK;
-    move->source->readers++;
-    if (queue->count++ == 0)
-        queue->since = clock_nanoseconds();
+    enqueue(pager, queue, move);
     move->chunk = chunk;
     chunk->move = move;
     chunk_apply(chunk, EVENT_START_MOVE);
@@ -131,6 +225,11 @@ static void end_oldest(struct pager *pager, struct copy_queue *queue) {
     queue->first = (queue->first + 1) % COPY_QUEUE_LENGTH;
     queue->count--;
     queue->since = clock_nanoseconds();
+    /* Write-backs set the pace, and the mappings between them add a tenth. */
+    if (queue == pager->queues && queue->count == 0 && queue->is_batch_duplex &&
+        planner_overlaps(&pager->planner) && !planner_expects_unbounded(&pager->planner))
+        costs_note_move(&pager->planner.costs, (queue->since - queue->batch_start) / 10 * 11,
+                        queue->batch_bytes);
     move->source->readers--;
     frames_give(&pager->frames, chunk ? move->source : move->target);
     if (!chunk)
@@ -139,10 +238,7 @@ static void end_oldest(struct pager *pager, struct copy_queue *queue) {
     leave_move(chunk, EVENT_END_MOVE);
     tally_count(chunk->frame->on_device ? COUNTER_PAGED_IN_BYTES : COUNTER_PAGED_OUT_BYTES,
                 chunk->frame->size);
-    /* Mapping host memory is the slowest step. `overlap` puts it off until a launch references the
-     * block, unless no kernel ever has: then a hidden pointer is the likely way to it. */
-    if (chunk->frame->on_device || !pager->planner.overlaps || !chunk->plan.array->is_argument)
-        list_append(&pager->landed, &chunk->landed);
+    land(chunk);
 }
 
 static bool poll_queue(struct pager *pager, struct copy_queue *queue) {
@@ -199,18 +295,16 @@ int moves_finish_chunk(struct chunk *chunk) {
 
 int moves_finish_block(struct paged *block) {
     int status = GPU_OK;
-    for (struct chunk *chunk = block->chunks; chunk && block->unmapped > 0; chunk = chunk->next)
-        status = moves_finish_chunk(chunk) ?: status;
-    while (moves_map_landed(block->pager)) {
-    }
+    for (struct chunk *chunk = block->chunks; chunk && block->array.unmapped > 0; chunk = chunk->next)
+        status = (chunk->plan.is_dead ? GPU_OK : moves_finish_chunk(chunk)) ?: status;
     return status;
 }
 
-static void finish_moves(struct pager *pager, bool only_hidden) {
+void moves_finish_started(struct pager *pager, bool only_unnamed) {
     for (struct copy_queue *queue = pager->queues; queue < pager->queues + 2; queue++) {
         for (unsigned i = 0; i < COPY_QUEUE_LENGTH; i++) {
             struct chunk *chunk = queue->moves[i].chunk;
-            if (chunk && !(only_hidden && chunk->plan.array->is_argument))
+            if (chunk && !(only_unnamed && chunk->plan.array->is_argument))
                 moves_finish_chunk(chunk);
         }
     }
@@ -219,13 +313,9 @@ static void finish_moves(struct pager *pager, bool only_hidden) {
     }
 }
 
-void moves_finish_hidden(struct pager *pager) {
-    finish_moves(pager, true);
-}
-
 void moves_finish_all(struct pager *pager) {
-    finish_moves(pager, false);
-    EACH_CHUNK_ON(chunk, pager->unmapped, unmapped) {
+    moves_finish_started(pager, false);
+    EACH_CHUNK_ON(chunk, pager->planner.unmapped, plan.unmapped) {
         map_or_tell(chunk);
     }
 }

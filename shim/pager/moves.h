@@ -6,6 +6,10 @@
 
 /* Starts it towards the other side. GPU_NOT_READY when that must wait for other moves. */
 int moves_start(struct pager *pager, struct chunk *chunk);
+/* Whether that needs no copy. */
+bool moves_is_blank(const struct chunk *chunk);
+/* Gives up a dead chunk's frame on the host. */
+void moves_drop(struct chunk *chunk);
 /* A frame for the chunk. GPU_NOT_READY when a move is about to free one. */
 int moves_take_frame(struct pager *pager, bool on_device, size_t size, struct frame **frame);
 
@@ -30,12 +34,14 @@ static inline bool moves_are_busy(const struct pager *pager) {
 /* Leaves the chunk where it was, and unmapped. */
 void moves_cancel(struct chunk *chunk);
 
-/* Ends any move of the chunk, of the block's chunks or of all, and maps them. */
+/* Ends any move of the chunk, of the block's live chunks or of all that are, and maps them. An empty
+ * one gets a frame. */
 int moves_finish_chunk(struct chunk *chunk);
 int moves_finish_block(struct paged *block);
 void moves_finish_all(struct pager *pager);
-/* The same for the moves of blocks that no kernel has had as an argument. */
-void moves_finish_hidden(struct pager *pager);
+/* The same for the moves that are under way, or only those of blocks that no kernel has had as an
+ * argument. */
+void moves_finish_started(struct pager *pager, bool only_unnamed);
 
 int moves_map(struct chunk *chunk);
 int moves_unmap(struct chunk *chunk);

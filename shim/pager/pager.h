@@ -23,6 +23,8 @@ enum pager_kind { PAGER_DEVICE, PAGER_HANDLE, PAGER_MANAGED, PAGER_HEAP };
 bool pager_is_enabled(void);
 /* Whether some GPU's blocks do not all fit. */
 bool pager_is_paging(void);
+/* Whether chunks have been unmapped beside some kernel. */
+bool pager_has_overlapped(void);
 /* False once kernels on a second GPU may reach heap and managed blocks. */
 bool pager_takes_shared_blocks(void);
 
@@ -31,7 +33,7 @@ bool pager_takes_shared_blocks(void);
 enum reason pager_create(const struct gpu_context *context, enum pager_kind kind, size_t size,
                          struct paged **paged, uintptr_t *address, int *status);
 void pager_destroy(struct paged *paged);
-/* False once the CPU has touched the block. */
+/* False once the CPU has touched the block, or an allocator has told of its inside. */
 bool pager_is_reusable(const struct paged *paged);
 
 /* A second address, while the first is in use, fixes the memory where it is. */
@@ -134,6 +136,9 @@ void pager_hint(struct paged *paged, uintptr_t address, size_t size, enum pager_
 /* Whether the device has paged memory in this range. After the second, that never moves. */
 bool pager_overlaps(int device, uintptr_t address, size_t size);
 bool pager_fix(int device, uintptr_t address, size_t size);
+/* Whether the range is whole chunks, of which some have no memory yet. They get their access when
+ * they do. */
+bool pager_lacks_frames(int device, uintptr_t address, size_t size);
 /* Lets `peer` reach the paged memory of `device`, which then no longer moves. */
 void pager_share(const struct gpu_vendor *vendor, int device, int peer);
 /* Runs `call` while the range is mapped and does not move. */

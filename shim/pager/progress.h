@@ -1,24 +1,28 @@
-/* For `overlap`: how far the device has got, in the planner's time. One event follows each launch.
- * The pager's context is entered for every call. */
+/* How far the device has got, in the planner's time. One event follows each launch. The pager's
+ * context is entered for every call. */
 #pragma once
+
+#include <stdatomic.h>
 
 #include "shim/gpu/gpu.h"
 
-enum { PROGRESS_EVENTS = 2048 };
+enum { PROGRESS_EVENTS = 4096 };
 
 struct progress {
     const struct gpu_paging *driver;
-    uint64_t finished; /* all launches up to this time have ended */
-    bool is_lost; /* some launch was not followed, so nothing is known until the device is idle */
+    _Atomic uint64_t finished; /* all launches up to this time have ended */
+    /* Some launch was not followed, so nothing is known until the device is idle. */
+    atomic_bool is_lost;
     struct milestone {
         void *event;
-        uint64_t time; /* of the launch that it was last recorded behind */
         bool is_skipped;
+        _Atomic uint64_t time; /* of the launch that it was last recorded behind */
     } milestones[PROGRESS_EVENTS];
 };
 
 static inline void progress_lose(struct progress *progress) {
-    progress->is_lost = true;
+    if (!progress->is_lost)
+        progress->is_lost = true;
 }
 
 static inline void progress_note_idle(struct progress *progress, uint64_t finished) {
@@ -27,12 +31,9 @@ static inline void progress_note_idle(struct progress *progress, uint64_t finish
 }
 
 /* No launch will be made at this time. */
-static inline void progress_skip(struct progress *progress, uint64_t time) {
-    struct milestone *milestone = &progress->milestones[time % PROGRESS_EVENTS];
-    if (time > progress->finished && time - progress->finished < PROGRESS_EVENTS)
-        *milestone = (struct milestone){milestone->event, time, true};
-}
+void progress_skip(struct progress *progress, uint64_t time);
 
+/* From inside the gate, and without the lock: the mover may hold that while it waits for this. */
 void progress_record(struct progress *progress, uint64_t time, void *stream);
 
 /* True if it has got further. */

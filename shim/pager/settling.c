@@ -2,6 +2,7 @@
 
 #include "shim/base/clock.h"
 #include "shim/pager/in_place.h"
+#include "shim/pager/plan/schedule.h"
 
 void settling_ask(struct chunk *chunk) {
     struct pager *pager = chunk->block->pager;
@@ -51,7 +52,7 @@ static bool may_return(struct chunk *chunk, uint64_t launch) {
 }
 
 static bool has_space(const struct pager *pager, const struct chunk *chunk) {
-    return !planner_must_evict(&pager->planner, chunk->plan.range.size);
+    return !schedule_must_evict(&pager->planner, chunk->plan.range.size);
 }
 
 void settling_review(struct pager *pager) {

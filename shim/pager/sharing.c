@@ -9,8 +9,8 @@
          (chunk) = chunk_from(pager, (chunk)->end))
 
 static struct chunk *chunk_from(const struct pager *pager, uintptr_t address) {
-    struct range *range = ranges_from(&pager->planner.chunks, address);
-    return range ? CONTAINER(range, struct chunk, plan.range) : NULL;
+    struct plan_chunk *plan = planner_from(&pager->planner, address);
+    return plan ? chunk_of(plan) : NULL;
 }
 
 bool pager_overlaps(int device, uintptr_t address, size_t size) {
@@ -21,6 +21,19 @@ bool pager_overlaps(int device, uintptr_t address, size_t size) {
     bool overlaps = ranges_overlap(&pager->planner.chunks, address, size);
     state_unlock(pager);
     return overlaps;
+}
+
+bool pager_lacks_frames(int device, uintptr_t address, size_t size) {
+    struct pager *pager = pagers[device];
+    struct range range = {.base = address, .size = size};
+    bool has_empty = false;
+    state_lock(pager);
+    EACH_CHUNK_IN(chunk, pager, range) {
+        has_empty |= chunk->residency == CHUNK_EMPTY && !chunk->plan.array->is_fixed;
+        address = chunk->plan.range.base == address ? chunk->end : address;
+    }
+    state_unlock(pager);
+    return has_empty && address == range_end(&range);
 }
 
 static int fix(struct pager *pager, void *argument) {

@@ -10,6 +10,8 @@
 #include "shim/pager/trace.h"
 #include "shim/placements/budget.h"
 
+#define SPARE_HOST_BYTES (768 * MIB)
+
 struct pager *_Atomic pagers[GPU_MAX_DEVICES], *_Atomic first_pager;
 atomic_int state_alerts;
 _Atomic uint64_t state_review_at = UINT64_MAX;
@@ -43,6 +45,14 @@ bool pager_is_paging(void) {
     return false;
 }
 
+bool pager_has_overlapped(void) {
+    EACH_PAGER(pager) {
+        if (pager->has_overlapped)
+            return true;
+    }
+    return false;
+}
+
 static void set_up(struct pager *pager, const struct gpu_vendor *vendor, int device,
                    uint64_t card) {
     pager->vendor = vendor;
@@ -50,7 +60,8 @@ static void set_up(struct pager *pager, const struct gpu_vendor *vendor, int dev
     pager->progress.driver = pager->stopwatch.driver = vendor->paging;
     pager->device = pager->frames.device = device;
     pager->context = (struct gpu_context){vendor, device, NULL};
-    pthread_mutex_init(&pager->lock, NULL);
+    /* The mover's turns are shorter than a sleep. */
+    pager->lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
     pager->frames.records = (struct slab)SLAB_OF(struct frame);
     pager->block_records = (struct slab)SLAB_OF(struct paged);
     pager->chunk_records = (struct slab)SLAB_OF(struct chunk);
@@ -58,7 +69,8 @@ static void set_up(struct pager *pager, const struct gpu_vendor *vendor, int dev
     pager->review_at = UINT64_MAX;
     pager->limit = LESSER(card, limit_bytes(settings.vram_limit, card, card));
     gate_start(&pager->gate);
-    planner_start(&pager->planner, pager->limit, settings.paging == PAGING_OVERLAP);
+    planner_start(&pager->planner, pager->limit, settings.paging != PAGING_SAFE);
+    pager->spares_unnamed = settings.paging == PAGING_OVERLAP;
 }
 
 struct pager *state_of(const struct gpu_vendor *vendor, int device) {
@@ -121,7 +133,7 @@ void state_set_limit(struct pager *pager, uint64_t limit) {
 }
 
 static bool has_evicted(const struct pager *pager) {
-    return pager->planner.on_host.length > pager->in_place.length;
+    return pager->planner.off_device.length > pager->in_place.length;
 }
 
 void state_refresh_limit(struct pager *pager) {
@@ -138,6 +150,16 @@ void state_refresh_limit(struct pager *pager) {
                     LESSER(available, limit_bytes(settings.vram_limit, gpu->memory, gpu->memory)));
 }
 
+/* A training step fills and empties the host's side, and frames are slow to make. */
+void state_trim_frames(struct pager *pager) {
+    struct frames *frames = &pager->frames;
+    uint64_t overflow = less_or_zero(pager->planner.total_bytes, pager->planner.budget);
+    uint64_t in_use = frames->host_bytes - frames->spares[false].bytes;
+    frames_trim(frames, false,
+                overflow ? less_or_zero(overflow + overflow / 5 + SPARE_HOST_BYTES, in_use) : 0);
+    frames_trim(frames, true, less_or_zero(pager->limit, frames_in_use_on_device(frames)));
+}
+
 /* The count never falls short of the alerts that are raised. */
 void state_alert(struct pager *pager, enum alert alert, bool is_raised) {
     if (!(pager->alerts & alert) != is_raised)
@@ -151,12 +173,14 @@ void state_alert(struct pager *pager, enum alert alert, bool is_raised) {
 }
 
 void state_publish(struct pager *pager) {
-    const struct planner *planner = &pager->planner;
-    bool is_paging = !list_is_empty(&pager->unmapped) || has_evicted(pager) ||
+    struct planner *planner = &pager->planner;
+    bool is_paging = !list_is_empty(&planner->unmapped) || has_evicted(pager) ||
                      (!list_is_empty(&pager->in_place) && planner->total_bytes > planner->budget);
     /* Launches are followed only while paging, so what was queued before is unknown. */
     if (is_paging && !(pager->alerts & ALERT_PAGING))
         progress_lose(&pager->progress);
+    if (is_paging != planner->is_tracking)
+        planner_set_tracking(planner, is_paging);
     state_alert(pager, ALERT_PAGING, is_paging);
     state_alert(pager, ALERT_PAGEABLE, !list_is_empty(&pager->pageable) && !pager->failed_to_pin);
     state_alert(pager, ALERT_OTHER_GPU, pager->has_shared_blocks && gate_spans_devices);

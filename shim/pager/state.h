@@ -8,6 +8,7 @@
 #include "shim/pager/granules.h"
 #include "shim/pager/mover.h"
 #include "shim/pager/plan/planner.h"
+#include "shim/pager/prefetch.h"
 #include "shim/pager/progress.h"
 #include "shim/pager/stopwatch.h"
 #include "shim/pager/touch.h"
@@ -28,6 +29,9 @@ enum { COPY_QUEUE_LENGTH = 16 };
 struct copy_queue {
     void *stream;
     unsigned first, count;
+    /* Since it was last empty. */
+    uint64_t batch_bytes, batch_start;
+    bool is_batch_duplex;
     uint64_t since; /* when the oldest copy's turn came */
     int failure;    /* of the last poll, or GPU_NOT_READY if stuck: its copies may never end */
     struct move {
@@ -69,8 +73,7 @@ struct pager {
     size_t unreleased; /* ended blocks that are still registered */
 
     /* Chunks. */
-    struct list unmapped; /* though they have an address */
-    struct list landed;   /* those among them that are to be mapped soon */
+    struct list landed; /* unmapped, and to be mapped soon */
     struct list in_place, pageable;
     struct list leaving; /* to go in place at the next pause */
     struct list open;    /* to the CPU, until the next launch */
@@ -80,6 +83,14 @@ struct pager {
     void *spare_unit; /* pages that are ready for the next fault */
     enum { ALIAS_UNTRIED, ALIAS_WORKS, ALIAS_FAILS } alias_support;
 
+    /* Under `overlap`, a block that no kernel has had as an argument is likely reached through a
+     * hidden pointer. So it moves only in a pause, and is mapped again in it. */
+    bool spares_unnamed;
+    const char *unknown_kernel; /* that the last unbounded launch ran, if any */
+    atomic_bool has_overlapped;
+    atomic_bool has_tensors;    /* an allocator has told of some */
+
+    struct prefetcher prefetch;
     struct progress progress;
     struct stopwatch stopwatch;
     struct planner planner;
@@ -130,6 +141,9 @@ bool state_enter_context(const struct pager *pager, struct gpu_saved *saved);
 /* Asks the entered card how much it can spare, and sets the limit and the planner's budget. */
 void state_refresh_limit(struct pager *pager);
 void state_set_limit(struct pager *pager, uint64_t limit);
+
+/* Gives up the spare frames that the job is unlikely to need again. */
+void state_trim_frames(struct pager *pager);
 
 void state_alert(struct pager *pager, enum alert alert, bool is_raised);
 /* Brings the alerts up to date that follow from the chunks' states. */

@@ -2,48 +2,44 @@
 
 #include "shim/pager/trace.h"
 
-struct lap *stopwatch_start(struct stopwatch *stopwatch, void *stream, struct lap facts) {
+struct lap *stopwatch_reserve(struct stopwatch *stopwatch, struct run run, const struct planner *planner) {
     if (stopwatch->running == STOPWATCH_LAPS)
         return NULL;
-    struct lap *lap = stopwatch->laps;
-    while (lap->state != LAP_FREE)
-        lap++;
-    if ((!lap->start && stopwatch->driver->create_event(&lap->start, true) != GPU_OK) ||
-        (!lap->stop && stopwatch->driver->create_event(&lap->stop, true) != GPU_OK) ||
-        stopwatch->driver->record_event(lap->start, stream) != GPU_OK)
-        return NULL;
-    *lap = (struct lap){LAP_STARTED,  lap->start,    lap->stop,
-                        facts.kernel, facts.on_host, facts.on_device};
-    stopwatch->running++;
+    struct lap *lap = &stopwatch->laps[(stopwatch->first + stopwatch->running++) % STOPWATCH_LAPS];
+    *lap = (struct lap){LAP_RESERVED, lap->start, lap->stop, run, planner->is_trial, planner->bytes_in};
+    stopwatch->trials += lap->is_trial;
     return lap;
 }
 
-static void end(struct stopwatch *stopwatch, struct lap *lap) {
-    lap->state = LAP_FREE;
-    stopwatch->running--;
+void stopwatch_start(const struct stopwatch *stopwatch, struct lap *lap, void *stream) {
+    const struct gpu_paging *driver = stopwatch->driver;
+    if ((lap->start || driver->create_event(&lap->start, true) == GPU_OK) &&
+        (lap->stop || driver->create_event(&lap->stop, true) == GPU_OK) &&
+        driver->record_event(lap->start, stream) == GPU_OK)
+        lap->state = LAP_STARTED;
 }
 
-void stopwatch_stop(struct stopwatch *stopwatch, struct lap *lap, void *stream, bool has_run) {
-    if (lap->state != LAP_STARTED)
-        return;
-    lap->state = LAP_STOPPED;
-    if (!has_run || stopwatch->driver->record_event(lap->stop, stream) != GPU_OK)
-        end(stopwatch, lap);
+void stopwatch_stop(const struct stopwatch *stopwatch, struct lap *lap, void *stream, bool has_run) {
+    bool is_timed = lap->state == LAP_STARTED && has_run &&
+                    stopwatch->driver->record_event(lap->stop, stream) == GPU_OK;
+    lap->state = is_timed ? LAP_STOPPED : LAP_VOID;
 }
 
-void stopwatch_collect(struct stopwatch *stopwatch, struct costs *costs) {
-    for (struct lap *lap = stopwatch->laps;
-         stopwatch->running > 0 && lap < stopwatch->laps + STOPWATCH_LAPS; lap++) {
-        if (lap->state != LAP_STOPPED)
-            continue;
-        uint64_t nanoseconds;
-        int status = stopwatch->driver->time_between(lap->start, lap->stop, &nanoseconds);
+void stopwatch_collect(struct stopwatch *stopwatch, struct planner *planner) {
+    while (stopwatch->running > 0) {
+        struct lap *lap = &stopwatch->laps[stopwatch->first];
+        int state = lap->state, status = state == LAP_VOID ? GPU_INVALID_VALUE : GPU_NOT_READY;
+        if (state == LAP_STOPPED)
+            status = stopwatch->driver->time_between(lap->start, lap->stop, &lap->run.nanoseconds);
         if (status == GPU_NOT_READY)
-            continue;
+            return;
         if (status == GPU_OK) {
-            trace_run(lap->kernel, nanoseconds, lap->on_host, lap->on_device);
-            costs_note_run(costs, lap->kernel, nanoseconds, lap->on_host, lap->on_device);
+            lap->run.had_link_alone &= lap->bytes_in == planner->bytes_in;
+            trace_run(&lap->run);
+            costs_note_run(&planner->costs, lap->run);
         }
-        end(stopwatch, lap);
+        stopwatch->trials -= lap->is_trial;
+        stopwatch->first = (stopwatch->first + 1) % STOPWATCH_LAPS;
+        stopwatch->running--;
     }
 }

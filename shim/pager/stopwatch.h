@@ -1,26 +1,29 @@
-/* Times the kernels that use host memory in place. The pager's context is entered for every call.
- */
+/* Times kernels for the planner's costs. The pager's context is entered for every call. */
 #pragma once
 
 #include "shim/gpu/gpu.h"
-#include "shim/pager/plan/costs.h"
+#include "shim/pager/plan/planner.h"
 
 enum { STOPWATCH_LAPS = 32 };
 
 struct stopwatch {
     const struct gpu_paging *driver;
-    unsigned running;
+    unsigned first, running;
+    unsigned trials; /* among those; they need the link to themselves */
     struct lap {
-        enum { LAP_FREE, LAP_STARTED, LAP_STOPPED } state;
+        _Atomic enum { LAP_VOID, LAP_RESERVED, LAP_STARTED, LAP_STOPPED } state;
         void *start, *stop;
-        const void *kernel;
-        uint64_t on_host, on_device;
+        struct run run;
+        bool is_trial;
+        uint64_t bytes_in; /* the planner's, at its start */
     } laps[STOPWATCH_LAPS];
 };
 
-/* NULL when this launch cannot be timed. */
-struct lap *stopwatch_start(struct stopwatch *stopwatch, void *stream, struct lap facts);
-void stopwatch_stop(struct stopwatch *stopwatch, struct lap *lap, void *stream, bool has_run);
+/* NULL when this launch cannot be timed. It needs no context. */
+struct lap *stopwatch_reserve(struct stopwatch *stopwatch, struct run run, const struct planner *planner);
+/* On the launching thread, without the lock. The second follows every reservation. */
+void stopwatch_start(const struct stopwatch *stopwatch, struct lap *lap, void *stream);
+void stopwatch_stop(const struct stopwatch *stopwatch, struct lap *lap, void *stream, bool has_run);
 
-/* Hands the laps that have ended to `costs`. */
-void stopwatch_collect(struct stopwatch *stopwatch, struct costs *costs);
+/* Hands the planner the oldest laps, as far as they have ended. */
+void stopwatch_collect(struct stopwatch *stopwatch, struct planner *planner);

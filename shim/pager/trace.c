@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "shim/base/clock.h"
 #include "shim/base/log.h"
 
 void trace_budget(const struct pager *pager) {
@@ -22,11 +23,15 @@ void trace_use(const struct pager *pager, const struct use *use) {
             log_debug("pager %d pointer %#" PRIxPTR " %zu", pager->device, use->addresses[i],
                       use->sizes[i]);
     }
-    log_debug("pager %d launch %#" PRIxPTR " %" PRIu64, pager->device, (uintptr_t)use->kernel,
-              planner_referenced_bytes(&pager->planner, false));
+    log_debug("pager %d launch %#" PRIxPTR " %" PRIu64 " %d %" PRIu64, pager->device, (uintptr_t)use->kernel,
+              planner_referenced_bytes(&pager->planner, false), use->is_known, clock_nanoseconds() / MICROSECOND);
 }
 
-void trace_run(const void *kernel, uint64_t nanoseconds, uint64_t on_host, uint64_t on_device) {
-    log_debug("pager 0 ran %#" PRIxPTR " %" PRIu64 " %" PRIu64 " %" PRIu64, (uintptr_t)kernel,
-              nanoseconds, on_host, on_device);
+void trace_tensor(const struct pager *pager, const char *event, uintptr_t address, size_t size) {
+    log_debug("pager %d %s %#" PRIxPTR " %zu", pager->device, event, address, size);
+}
+
+void trace_run(const struct run *run) {
+    log_debug("pager 0 ran %#" PRIxPTR " %" PRIu64 " %" PRIu64 " %" PRIu64 " %d", (uintptr_t)run->kernel,
+              run->nanoseconds, run->on_host, run->on_device, run->had_link_alone);
 }

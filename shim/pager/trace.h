@@ -6,4 +6,5 @@
 void trace_budget(const struct pager *pager);
 void trace_chunk(const struct pager *pager, const struct plan_chunk *chunk, bool is_added);
 void trace_use(const struct pager *pager, const struct use *use);
-void trace_run(const void *kernel, uint64_t nanoseconds, uint64_t on_host, uint64_t on_device);
+void trace_tensor(const struct pager *pager, const char *event, uintptr_t address, size_t size);
+void trace_run(const struct run *run);

@@ -11,7 +11,8 @@
 #include <string.h>
 
 #include "shim/base/pages.h"
-#include "shim/pager/plan/planner.h"
+#include "shim/pager/plan/schedule.h"
+#include "shim/pager/plan/tensors.h"
 
 enum { MAX_POINTERS = 1024, MAX_LAUNCHES = 1 << 22 };
 
@@ -39,6 +40,7 @@ static void *zeroed(size_t size) {
 static void set_budget(const uint64_t *fields) {
     if (planner.chunk_size == 0)
         planner_start(&planner, chosen_budget ?: fields[0], false);
+    planner_set_tracking(&planner, true);
     planner.budget = chosen_budget ?: fields[0];
 }
 
@@ -60,9 +62,9 @@ static void add_chunk(const uint64_t *fields) {
     }
     struct plan_chunk *chunk = zeroed(sizeof *chunk);
     *chunk = (struct plan_chunk){.range = {.base = fields[0], .size = fields[1]},
-                                 .array = &traced->array,
-                                 .on_device = planner.device_bytes + fields[1] <= planner.budget};
-    planner_add(&planner, chunk);
+                                 .array = &traced->array};
+    bool fits = planner.device_bytes + fields[1] <= planner.budget;
+    planner_add(&planner, chunk, (struct whereabouts){.on_device = fits});
 }
 
 static void remove_chunk(const uint64_t *fields) {
@@ -84,31 +86,26 @@ static void move(struct plan_chunk *chunk) {
     static unsigned spare_frames[64];
     uint64_t bit = size_bit(chunk->range.size);
     unsigned *spares = &spare_frames[__builtin_ctzll(bit)];
-    *spares = chunk->on_device ? less_or_zero(*spares, 1) : *spares + 1;
+    *spares = chunk->is.on_device ? less_or_zero(*spares, 1) : *spares + 1;
     planner.spare_sizes = *spares > 0 ? planner.spare_sizes | bit : planner.spare_sizes & ~bit;
-    planner_set_side(&planner, chunk, !chunk->on_device);
+    planner_set_whereabouts(&planner, chunk, (struct whereabouts){.on_device = !chunk->is.on_device});
 }
 
 static void pause_and_fetch(void) {
     uint64_t batch_start = planner.bytes_in;
-    for (struct plan_chunk *chunk; (chunk = planner_next_in_batch(&planner, batch_start));) {
-        bool will_come;
-        if (planner_must_evict(&planner, chunk->range.size))
-            chunk = planner_victim(&planner, chunk, PLANNER_ALL_FINISHED, &will_come);
-        if (!chunk)
-            return;
-        move(chunk);
-    }
+    for (struct step step; (step = schedule_in_pause(&planner, batch_start)).kind == STEP_MOVE;)
+        move(step.chunk);
 }
 
 static void run_launch(const uint64_t *fields) {
-    struct use use = {(void *)fields[0], pointer_count, addresses, sizes, false};
+    struct use use = {(void *)fields[0], pointer_count, addresses, sizes, false, fields[2]};
     pointer_count = 0;
     if (launch_count + 1 == MAX_LAUNCHES || !planner_observe(&planner, &use))
         return;
-    bool pauses = planner_can_fetch(&planner);
+    bool pauses = schedule_wanted(&planner, SCHEDULE_ALL_FINISHED).kind != STEP_NONE;
     if (pauses)
         pause_and_fetch();
+    planner_admit(&planner);
     const struct totals *before = &totals[launch_count++];
     totals[launch_count] =
         (struct totals){before->pauses + pauses, planner.bytes_in,
@@ -116,7 +113,23 @@ static void run_launch(const uint64_t *fields) {
 }
 
 static void note_run(const uint64_t *fields) {
-    costs_note_run(&planner.costs, (void *)fields[0], fields[1], fields[2], fields[3]);
+    costs_note_run(&planner.costs, (struct run){(void *)fields[0], fields[1], fields[2], fields[3], fields[4]});
+}
+
+static void allocate_tensor(const uint64_t *fields) {
+    tensors_add(&planner, (struct range){.base = fields[0], .size = fields[1]}, CONTENTS_ALLOCATED);
+}
+
+static void place_tensor(const uint64_t *fields) {
+    tensors_add(&planner, (struct range){.base = fields[0], .size = fields[1]}, CONTENTS_PLACED);
+}
+
+static void free_tensor(const uint64_t *fields) {
+    tensors_free(&planner, fields[0]);
+}
+
+static void keep_block(const uint64_t *fields) {
+    tensors_keep(&planner, fields[0]);
 }
 
 static void play(char *line) {
@@ -124,7 +137,7 @@ static void play(char *line) {
         const char *word;
         void (*play)(const uint64_t *fields);
     } events[] = {{"budget", set_budget},   {"add", add_chunk},     {"remove", remove_chunk},
-                  {"pointer", add_pointer}, {"launch", run_launch}, {"ran", note_run}};
+                  {"pointer", add_pointer}, {"launch", run_launch}, {"ran", note_run}, {"tensor", allocate_tensor}, {"placed", place_tensor}, {"freed", free_tensor}, {"kept", keep_block}};
     char *rest = strstr(line, "pager ");
     if (!rest || !strtok(rest, " ") || !strtok(NULL, " "))
         return;

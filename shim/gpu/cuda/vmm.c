@@ -68,8 +68,8 @@ static int copy(uintptr_t to, uintptr_t from, size_t size, void *stream) {
     return cuda.cuMemcpyAsync(to, from, size, stream);
 }
 
-static int zero(uintptr_t address, size_t size, void *stream) {
-    return cuda.cuMemsetD8Async(address, 0, size, stream);
+static int fill(uintptr_t address, unsigned char value, size_t size, void *stream) {
+    return cuda.cuMemsetD8Async(address, value, size, stream);
 }
 
 static int create_event(void **event, bool is_timed) {
@@ -106,7 +106,7 @@ const struct gpu_paging cuda_paging = {
     .ignore_captures = ignore_captures,
     .context_of = cuda_context_of,
     .copy = copy,
-    .zero = zero,
+    .fill = fill,
     .merge = cuda_merge,
     .create_event = create_event,
     .record_event = record_event,

@@ -70,8 +70,11 @@ CUDA_HOOK(cuMemSetAccess,
                                                    : pager_fix(device, address, size))
             owner = device;
     }
-    int status = owner >= 0 ? pager_call_while_still(owner, address, size, grant, &call)
-                            : real(address, size, rights, count);
+    int status = GPU_OK;
+    if (owner < 0)
+        status = real(address, size, rights, count);
+    else if (!pager_lacks_frames(owner, address, size))
+        status = pager_call_while_still(owner, address, size, grant, &call);
     scope_leave(scope);
     return status;
 }

@@ -4,10 +4,14 @@
 #include "shim/base/pages.h"
 
 /* Starting values, from a PCIe 5 link and a card that reads 2 TB/s. */
-enum { FIRST_MOVE_COST = 36000, DEVICE_COST = 500 };
-enum { PROBES = 8, HOPELESS = 4 };
+enum { FIRST_MOVE_COST = 36000, DEVICE_COST = 500, FASTEST_DEVICE_COST = 250 };
+enum { PROBES = 8, HOPELESS = 4, SPARSE_SHARE = 8 };
 /* How many samples an average rests on. */
 enum { MEMORY = 8 };
+/* In nanoseconds. */
+enum { LINK_MEMORY = 400000000 };
+/* Odd, so that it does not fall in step with a loop. */
+enum { TIMED_SHARE = 13, TIMING_INTERVAL = 1024 };
 
 void costs_start(struct costs *costs) {
     costs->move = FIRST_MOVE_COST;
@@ -56,17 +60,61 @@ bool costs_wants_trial(struct costs *costs, unsigned index) {
     return true;
 }
 
+bool costs_is_sparse(const struct costs *costs, unsigned index) {
+    const struct kernel_cost *cost = &costs->kernels[index];
+    return cost->nanoseconds * KIB < cost->kib * (COSTS_LINK / SPARSE_SHARE);
+}
+
+uint64_t costs_touched(const struct costs *costs, unsigned index, uint64_t bytes) {
+    return costs_is_sparse(costs, index) ? bytes * costs_in_place(costs, index) / COSTS_LINK : bytes;
+}
+
+bool costs_wants_timing(struct costs *costs, unsigned index, const struct run *run, uint64_t now,
+                        size_t chunk_size) {
+    struct kernel_cost *cost = &costs->kernels[index];
+    if (index == COSTS_COPY)
+        return false;
+    if (run->on_host > 0)
+        return cost->runs_in_place++ < 2 * MEMORY || cost->runs_in_place % TIMED_SHARE == 0;
+    if (run->on_device < SPARSE_SHARE * chunk_size || cost->kib > 0 || now < cost->next_timing)
+        return false;
+    cost->next_timing = now + TIMING_INTERVAL;
+    return true;
+}
+
 /* A run counts by its size, so that a small trial does not outweigh what whole launches showed. */
-void costs_note_run(struct costs *costs, const void *kernel, uint64_t nanoseconds, uint64_t on_host,
-                    uint64_t on_device) {
-    struct kernel_cost *cost = &costs->kernels[costs_index(costs, kernel)];
-    cost->nanoseconds +=
-        less_or_zero(nanoseconds, on_device / MIB * DEVICE_COST) - cost->nanoseconds / MEMORY;
-    cost->kib += on_host / KIB - cost->kib / MEMORY;
+void costs_note_run(struct costs *costs, struct run run) {
+    unsigned index = costs_index(costs, run.kernel);
+    struct kernel_cost *cost = &costs->kernels[index];
+    uint64_t nanoseconds = run.nanoseconds - LESSER(run.nanoseconds / 2, run.on_device / MIB * DEVICE_COST);
+    /* A run on the device shows how much it can have touched at most. */
+    if (run.on_host == 0) {
+        run.on_host = run.on_device;
+        nanoseconds = run.nanoseconds * COSTS_LINK / FASTEST_DEVICE_COST;
+        if (per_mib(nanoseconds, run.on_host / KIB) >= COSTS_LINK / SPARSE_SHARE)
+            return;
+    }
+    /* Beside moves a kernel gets about half of the link. */
+    if (!run.had_link_alone && per_mib(nanoseconds, run.on_host / KIB) > COSTS_LINK)
+        nanoseconds = GREATER(nanoseconds / 2, run.on_host / MIB * COSTS_LINK);
+    cost->nanoseconds += nanoseconds - cost->nanoseconds / MEMORY;
+    cost->kib += run.on_host / KIB - cost->kib / MEMORY;
 }
 
 void costs_note_move(struct costs *costs, uint64_t nanoseconds, uint64_t bytes_in) {
     uint64_t sample = LESSER(per_mib(nanoseconds, bytes_in / KIB), costs->move * 3 / 2);
     if (bytes_in >= 16 * MIB)
         costs->move += sample / MEMORY - costs->move / MEMORY;
+}
+
+void costs_note_busy(struct costs *costs, uint64_t nanoseconds) {
+    costs->busy_time += nanoseconds;
+    if (costs->busy_time > LINK_MEMORY) {
+        costs->busy_time -= costs->busy_time / MEMORY;
+        costs->linked_kib -= costs->linked_kib / MEMORY;
+    }
+}
+
+bool costs_link_has_time(const struct costs *costs) {
+    return costs->linked_kib / KIB * costs->move < costs->busy_time / 4 * 3;
 }

@@ -10,11 +10,14 @@ enum { COSTS_KERNELS = 1 << FORECAST_KERNEL_BITS, COSTS_COPY = 0 };
 
 struct costs {
     uint64_t move; /* of a chunk in and another out */
+    /* Of late: how long the device had work, and how many KiB came to it over the link. */
+    uint64_t busy_time, linked_kib;
     struct kernel_cost {
         const void *kernel;
         uint64_t nanoseconds,
             kib; /* of its recent runs, and the host memory that they referenced */
-        uint32_t misses, next_trial;
+        uint32_t misses, next_trial, runs_in_place;
+        uint64_t next_timing; /* on the device */
         bool has_run;
     } kernels[COSTS_KERNELS];
 };
@@ -31,9 +34,26 @@ enum { COSTS_LINK = 24000 };
 uint64_t costs_in_place(const struct costs *costs, unsigned index);
 bool costs_is_cheap(const struct costs *costs, unsigned index);
 
+/* Whether it touches little of what it references, as a lookup in a table does. */
+bool costs_is_sparse(const struct costs *costs, unsigned index);
+
+/* How many of these bytes on the host it is likely to touch. */
+uint64_t costs_touched(const struct costs *costs, unsigned index, uint64_t bytes);
+
 /* Counts a launch that found memory on the host. True when it should be tried there. */
 bool costs_wants_trial(struct costs *costs, unsigned index);
 
-void costs_note_run(struct costs *costs, const void *kernel, uint64_t nanoseconds, uint64_t on_host,
-                    uint64_t on_device);
+struct run {
+    const void *kernel;
+    uint64_t nanoseconds, on_host, on_device;
+    bool had_link_alone; /* no chunk came in meanwhile */
+};
+
+/* Counts a launch at this time. True when it should be timed. */
+bool costs_wants_timing(struct costs *costs, unsigned index, const struct run *run, uint64_t now,
+                        size_t chunk_size);
+void costs_note_run(struct costs *costs, struct run run);
+void costs_note_busy(struct costs *costs, uint64_t nanoseconds);
+/* Whether moves would be hidden behind kernels, and so cost less than any use in place. */
+bool costs_link_has_time(const struct costs *costs);
 void costs_note_move(struct costs *costs, uint64_t nanoseconds, uint64_t bytes_in);

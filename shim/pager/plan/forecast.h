@@ -4,12 +4,12 @@
 
 #include "shim/pager/plan/array.h"
 
-enum { FORECAST_SETS = 1 << 15, FORECAST_WAYS = 8, FORECAST_KERNEL_BITS = 12 };
+enum { FORECAST_SETS = 1 << 16, FORECAST_WAYS = 8, FORECAST_KERNEL_BITS = 12 };
 
 struct forecast {
     uint64_t contexts[FORECAST_CONTEXTS]; /* the most telling first */
     struct lesson {
-        uint32_t tag;
+        uint32_t tag : 26, following_gap_bits : 5, finds_blank : 1;
         uint32_t gap : 32 - FORECAST_KERNEL_BITS, kernel : FORECAST_KERNEL_BITS;
     } lessons[FORECAST_SETS][FORECAST_WAYS];
 };
@@ -17,11 +17,15 @@ struct forecast {
 /* `signature` is the same whenever the same kernel references the same chunks. */
 void forecast_begin(struct forecast *forecast, uint64_t signature);
 
-/* Learns from this use, and sets the chunk's last_use, next_use and next_kernel. */
+/* Learns from this use, and sets the chunk's last_use and next_use. */
 void forecast_use(struct forecast *forecast, struct plan_chunk *chunk, uint64_t now,
                   unsigned kernel);
 
-/* How far off the next use is. The longer a chunk is overdue, the less it is expected. */
+/* How far off the next use is. A chunk that is overdue may be in one of its long gaps. Past that,
+ * the longer it is overdue, the less it is expected. */
 static inline uint64_t forecast_distance(const struct plan_chunk *chunk, uint64_t now) {
-    return chunk->next_use > now ? chunk->next_use - now : 2 * (now - chunk->next_use);
+    uint64_t time = chunk->next_use.time;
+    if (time <= now)
+        time = GREATER(time, chunk->last_use + chunk->long_gap);
+    return time > now ? time - now : 2 * (now - time);
 }

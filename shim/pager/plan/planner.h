@@ -1,70 +1,117 @@
-/* Chooses what to move. Pure: it sees only what it is told, so a trace can be replayed on it. */
+/* Chooses what to move. Pure: it sees only what it is told, so a trace can be replayed on it.
+ *
+ *     reference   a launch is expected to use the chunk. This is a forecast
+ *     reach       a launch may use it. This is certain, so the chunk is mapped until that has ended
+ *     unbounded   said of a launch that may reach any chunk that is not dead */
 #pragma once
 
+#include "shim/base/slab.h"
 #include "shim/pager/plan/costs.h"
+#include "shim/pager/plan/guesses.h"
 #include "shim/pager/plan/use.h"
+
+#define SMALLEST_CHUNK (2 * MIB)
 
 enum { PLANNER_SHORTCUTS = 4096 };
 
 struct planner {
     uint64_t budget; /* for chunks on the device */
     size_t chunk_size;
-    bool overlaps; /* chunks move beside running work */
-    uint64_t now, total_bytes, device_bytes;
+    bool may_overlap; /* chunks may move beside launches that do not reach them */
+    bool is_tracking; /* it is told of every launch */
+    uint64_t now, total_bytes, device_bytes, dead_bytes;
     uint64_t bytes_in;       /* that have ever been sent to the device */
     uint64_t in_place_bytes; /* used in place since a chunk last went out */
     uint64_t spare_sizes;    /* of the host frames that are ready, as size_bit gives them */
+    bool has_overflowed;     /* the live bytes have not fitted */
     struct ranges chunks;
-    struct list on_device, on_host;
+    struct list on_device, off_device;
+    struct list unmapped;      /* and not dead */
+    struct list revived;       /* blank, but no longer dead */
+    struct list dead_on_host;  /* whose frames could be given up */
+    uint64_t last_unbounded, last_bounded_kernel;
 
-    /* The present launch. */
+    /* How far off the next use of the best victim was, when that was last looked for. */
+    uint64_t horizon, horizon_time;
+
+    /* The present launch. It is pending until it has been admitted. */
+    bool is_pending, is_unbounded, is_trial;
+    /* When it was observed: something that it references was off the device, or that it reaches
+     * was unmapped. */
+    bool lacks_chunks, lacks_mapping;
+    uint64_t last_admitted;
+    unsigned kernel;
+    uint64_t referenced_bytes;
     struct list wanted;
-    struct plan_chunk *referenced;
-    struct array *referenced_arrays;
+    struct plan_chunk *referenced, *reached;
+    struct array *reached_arrays; /* as a whole */
+
+    struct ranges tensors;
+    struct list freed_tensors;
+    struct slab tensor_records;
+    bool distrusts_tensors;
 
     /* By address, so that a launch seldom searches `chunks`. */
     struct plan_chunk *shortcuts[PLANNER_SHORTCUTS];
 
+    struct guesses guesses;
     struct costs costs;
     struct forecast forecast;
 };
 
+#define PLAN_CHUNK_OF(pointer, member)                                                             \
+    ((pointer) ? CONTAINER(pointer, struct plan_chunk, member) : NULL)
+
+#define EACH_PLAN_CHUNK(it, list, member)                                                          \
+    for (struct plan_chunk * (it) = PLAN_CHUNK_OF((list).first, member); (it);                     \
+         (it) = PLAN_CHUNK_OF((it)->member.next, member))
+
 /* `planner` starts zeroed. */
-void planner_start(struct planner *planner, uint64_t budget, bool overlaps);
+void planner_start(struct planner *planner, uint64_t budget, bool may_overlap);
+void planner_set_tracking(struct planner *planner, bool is_tracking);
 
 /* An array's chunks are added in the order of their addresses. */
-void planner_add(struct planner *planner, struct plan_chunk *chunk);
+void planner_add(struct planner *planner, struct plan_chunk *chunk, struct whereabouts where);
 void planner_remove(struct planner *planner, struct plan_chunk *chunk);
-void planner_set_side(struct planner *planner, struct plan_chunk *chunk, bool on_device);
+void planner_set_whereabouts(struct planner *planner, struct plan_chunk *chunk,
+                             struct whereabouts where);
+void planner_set_dead(struct planner *planner, struct plan_chunk *chunk, bool is_dead);
 /* A settled chunk is not wanted on the device. */
 void planner_set_settled(struct plan_chunk *chunk, bool is_settled);
 /* Makes the chunk the first victim, until it is used again. */
 void planner_expect_no_use(const struct planner *planner, struct plan_chunk *chunk);
-struct plan_chunk *planner_find(const struct planner *planner, uintptr_t address);
 
-/* Takes in the next launch, and fills `wanted`. False if it references nothing paged. */
+struct plan_chunk *planner_find(const struct planner *planner, uintptr_t address);
+/* The first chunk that ends after the address, and the one that follows a chunk. */
+struct plan_chunk *planner_from(const struct planner *planner, uintptr_t address);
+
+static inline struct plan_chunk *planner_after(const struct planner *planner,
+                                               const struct plan_chunk *chunk) {
+    return chunk->next ?: planner_from(planner, range_end(&chunk->range));
+}
+
+#define EACH_PLAN_CHUNK_IN(it, planner, within)                                                    \
+    for (struct plan_chunk * (it) = planner_from(planner, (within).base);                          \
+         (it) && (it)->range.base < range_end(&(within)); (it) = planner_after(planner, it))
+
+static inline struct plan_chunk *planner_find_again(struct planner *planner, uintptr_t address) {
+    struct plan_chunk **known = &planner->shortcuts[address / SMALLEST_CHUNK % PLANNER_SHORTCUTS];
+    if (!*known || address - (*known)->range.base >= (*known)->range.size)
+        *known = planner_find(planner, address);
+    return *known;
+}
+
+/* Takes in the next launch, and fills `wanted`. False if it can reach nothing paged. */
 bool planner_observe(struct planner *planner, const struct use *use);
+/* The present launch is about to run. */
+void planner_admit(struct planner *planner);
+/* So is one that was not observed, and may write anywhere. */
+void planner_admit_unseen(struct planner *planner);
 void planner_forget_launch(struct planner *planner);
 /* Of what the present launch references. */
 uint64_t planner_referenced_bytes(const struct planner *planner, bool on_device);
 
-/* The next chunk that the present launch wants, or NULL. */
-struct plan_chunk *planner_wanted(const struct planner *planner);
-/* The chunk on the host that a later launch is expected to want first, or NULL. */
-struct plan_chunk *planner_ahead(const struct planner *planner);
-
-/* A pause costs more than a move, so a few chunks for later launches come with those that are
- * wanted. `batch_start` is what `bytes_in` was when the pause began. */
-struct plan_chunk *planner_next_in_batch(const struct planner *planner, uint64_t batch_start);
-/* Whether a pause would bring in anything that the present launch wants. */
-bool planner_can_fetch(const struct planner *planner);
-
-/* Whether something must go out before `size` more bytes come in. */
-bool planner_must_evict(const struct planner *planner, size_t size);
-
-#define PLANNER_ALL_FINISHED UINT64_MAX
-
-/* The chunk to send out for `incoming` (which may be NULL), among arrays whose launches had
- * finished by the time `finished`. With none, `will_come` says whether waiting could bring one. */
-struct plan_chunk *planner_victim(const struct planner *planner, const struct plan_chunk *incoming,
-                                  uint64_t finished, bool *will_come);
+/* Whether enough of the recent launches were bounded to make following their ends worth while. */
+bool planner_overlaps(const struct planner *planner);
+/* Whether an unbounded launch is likely to come soon. */
+bool planner_expects_unbounded(const struct planner *planner);

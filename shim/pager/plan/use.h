@@ -11,4 +11,5 @@ struct use {
     const uintptr_t *addresses;
     const size_t *sizes; /* 0 where only the address is known */
     bool is_prefetch;
+    bool is_known; /* it keeps to the tensors that its pointers lie in */
 };

@@ -1,0 +1,180 @@
+#include "shim/pager/plan/extents.h"
+
+#include "shim/base/hash.h"
+#include "shim/compat/jax.h"
+#include "shim/pager/plan/tensors.h"
+
+enum { SIGNATURE_RADIX = 1000003, MOST_NEIGHBOURS = 32 };
+
+/* A library may pass a tensor's address less an offset, such as a convolution's padding. */
+#define LARGEST_OFFSET SMALLEST_CHUNK
+
+struct reading {
+    struct planner *planner;
+    struct plan_chunk **tail;
+    uint64_t array_bytes; /* that are reached as a whole */
+    bool by_kernel, has_noted_starts;
+};
+
+static inline void reach_chunk(struct planner *planner, struct plan_chunk *chunk) {
+    if (planner->is_unbounded || chunk->reach_time == planner->now)
+        return;
+    chunk->reach_time = planner->now;
+    chunk->next_reached = planner->reached;
+    planner->reached = chunk;
+    planner->lacks_mapping |= chunk->is.unmapped;
+}
+
+static inline void reference_chunk(struct reading *reading, struct plan_chunk *chunk) {
+    struct planner *planner = reading->planner;
+    if (chunk->reference_time == planner->now)
+        return;
+    chunk->array->is_argument |= reading->by_kernel;
+    chunk->reference_time = planner->now;
+    chunk->next_referenced = NULL;
+    *reading->tail = chunk;
+    reading->tail = &chunk->next_referenced;
+    planner->lacks_mapping |= chunk->is.unmapped;
+    reach_chunk(planner, chunk);
+}
+
+static inline void reference_up_to(struct reading *reading, struct plan_chunk *chunk,
+                                   uintptr_t end) {
+    do
+        reference_chunk(reading, chunk);
+    while (range_end(&chunk->range) < end && (chunk = planner_after(reading->planner, chunk)) &&
+           chunk->range.base < end);
+}
+
+static struct range range_of(const struct array *array) {
+    return (struct range){.base = array->end - array->size, .size = array->size};
+}
+
+static struct array *neighbour_at(const struct planner *planner, uintptr_t address) {
+    const struct plan_chunk *chunk = planner_find(planner, address);
+    return chunk && chunk->array->adjoins ? chunk->array : NULL;
+}
+
+/* The array, and those that the program has mapped beside it, up to so many on each side. */
+static struct range run_around(struct planner *planner, const struct array *array) {
+    uintptr_t base = range_of(array).base, end = array->end;
+    const struct array *next;
+    int before = 0, after = 0;
+    while (!planner->is_unbounded && before++ < MOST_NEIGHBOURS &&
+           (next = neighbour_at(planner, base - 1)))
+        base -= next->size;
+    while (after++ < MOST_NEIGHBOURS && (next = neighbour_at(planner, end)))
+        end = next->end;
+    planner->is_unbounded |= before > MOST_NEIGHBOURS || after > MOST_NEIGHBOURS;
+    /* A tensor may go on for longer than that. */
+    if (after > MOST_NEIGHBOURS)
+        end = GREATER(end, array->end + planner->budget / 2);
+    return (struct range){.base = base, .size = end - base};
+}
+
+static void reach_array(struct reading *reading, struct array *array) {
+    struct planner *planner = reading->planner;
+    if (array->reach_time == planner->now)
+        return;
+    array->reach_time = planner->now;
+    array->next_reached = planner->reached_arrays;
+    planner->reached_arrays = array;
+    planner->lacks_mapping |= array->unmapped > 0;
+    reading->array_bytes += array->size;
+}
+
+/* Reaches all that a kernel with this pointer may, and gives its range: empty for dead memory. */
+static inline struct range reach_around(struct reading *reading, struct plan_chunk *chunk,
+                                        uintptr_t address) {
+    struct planner *planner = reading->planner;
+    struct array *array = chunk->array;
+    const struct range *tensor =
+        tensors_are_told(array) ? ranges_find(&planner->tensors, address) : NULL;
+    if (tensor && !planner->is_unbounded) {
+        EACH_PLAN_CHUNK_IN(part, planner, *tensor) {
+            reach_chunk(planner, part);
+        }
+    }
+    if (tensor || array->contents == CONTENTS_ALLOCATED)
+        return tensor ? *tensor : (struct range){0};
+    struct range whole = array->adjoins ? run_around(planner, array) : range_of(array);
+    if (!planner->is_unbounded)
+        reach_array(reading, array);
+    for (uintptr_t at = whole.base;
+         array->adjoins && !planner->is_unbounded && at < range_end(&whole);
+         at = neighbour_at(planner, at)->end)
+        reach_array(reading, neighbour_at(planner, at));
+    return whole;
+}
+
+static void reach_past_offset(struct reading *reading, struct plan_chunk *chunk,
+                              uintptr_t address) {
+    struct plan_chunk *above = planner_find_again(reading->planner, address + LARGEST_OFFSET);
+    if (chunk && !chunk->is_dead)
+        reach_chunk(reading->planner, chunk);
+    if (above && !above->is_dead) {
+        reach_chunk(reading->planner, above);
+        reach_around(reading, above, address + LARGEST_OFFSET);
+    }
+}
+
+static bool may_be_arena(const struct planner *planner, const struct array *array, size_t size) {
+    return jax_may_be_arena(size, array->adjoins && !tensors_are_told(array), planner->budget);
+}
+
+/* All of them before any is guessed at, as each may end another. */
+static void note_starts(struct reading *reading, const struct use *use) {
+    for (size_t i = 0; !reading->has_noted_starts && i < use->count; i++) {
+        struct plan_chunk *chunk = planner_find_again(reading->planner, use->addresses[i]);
+        if (chunk)
+            guesses_note_start(reading->planner, chunk, use->addresses[i]);
+    }
+    reading->has_noted_starts = true;
+}
+
+/* A pointer stands for the rest of its tensor. */
+static inline void read_pointer(struct reading *reading, struct plan_chunk *chunk,
+                                const struct use *use, size_t index) {
+    struct planner *planner = reading->planner;
+    uintptr_t address = use->addresses[index];
+    struct range whole = chunk ? reach_around(reading, chunk, address) : (struct range){0};
+    if (!planner->is_unbounded && address != whole.base)
+        reach_past_offset(reading, chunk, address);
+    /* Arguments hold stale pointers too, but an unknown kernel may really use freed memory. */
+    if (whole.size == 0) {
+        if (chunk && !use->is_known)
+            reference_chunk(reading, chunk);
+        return;
+    }
+    struct range rest = {.base = address, .size = range_end(&whole) - address};
+    if (may_be_arena(planner, chunk->array, whole.size)) {
+        note_starts(reading, use);
+        rest.size = guesses_size(planner, chunk, rest, (uintptr_t)use->kernel * MIB + index);
+    }
+    reference_up_to(reading, chunk, range_end(&rest));
+}
+
+uint64_t extents_read(struct planner *planner, const struct use *use) {
+    struct reading reading = {planner, &planner->referenced, 0, use->kernel != NULL, false};
+    uint64_t signature = (uintptr_t)use->kernel;
+    for (size_t i = 0; i < use->count; i++) {
+        struct range range = {.base = use->addresses[i], .size = use->sizes[i]};
+        struct plan_chunk *chunk = planner_find_again(planner, range.base);
+        if (chunk && !chunk->is_dead) {
+            chunk->pointer_time = planner->now;
+            signature = signature * SIGNATURE_RADIX + chunk->range.base;
+        }
+        if (range.size == 0) {
+            read_pointer(&reading, chunk, use, i);
+        } else if (chunk) {
+            reference_up_to(&reading, chunk, range_end(&range));
+            guesses_note_copy(planner, chunk, range);
+        } else if ((chunk = planner_from(planner, range.base)) &&
+                   chunk->range.base < range_end(&range)) {
+            reference_up_to(&reading, chunk, range_end(&range));
+        }
+    }
+    /* Too little could move beside it to be worth following. */
+    planner->is_unbounded |= reading.array_bytes > planner->total_bytes - planner->total_bytes / 8;
+    return hash_word(signature);
+}

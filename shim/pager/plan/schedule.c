@@ -1,0 +1,212 @@
+#include "shim/pager/plan/schedule.h"
+
+#include "shim/pager/plan/wants.h"
+
+/* Tuned on recorded traces and with `make bench-gpu`. */
+enum { SPARE_CHUNKS = 2, SPARE_CHUNKS_IN_OVERLAP = 3, CHUNKS_IN_BATCH = 4, CHUNKS_A_LAUNCH = 4 };
+enum { EARLY_SHARE = 6, BLANK_WORTH = 4, SPARSE_WORTH = 3 };
+
+#define NEVER UINT64_MAX
+
+/* While chunks are copied, some space stays free, so that they can come in as others go out. */
+static uint64_t slack(const struct planner *planner) {
+    uint64_t overflow = less_or_zero(planner->total_bytes - planner->dead_bytes, planner->budget);
+    size_t chunks = planner_overlaps(planner) ? SPARE_CHUNKS_IN_OVERLAP : SPARE_CHUNKS;
+    if (!planner->has_overflowed || planner->total_bytes <= planner->budget ||
+        planner->in_place_bytes > 2 * (overflow + chunks * planner->chunk_size))
+        return 0;
+    return LESSER(chunks * planner->chunk_size, planner->budget / 4);
+}
+
+bool schedule_must_evict(const struct planner *planner, size_t size) {
+    return planner->device_bytes + size + slack(planner) > planner->budget;
+}
+
+static uint64_t busy_until(const struct planner *planner, const struct plan_chunk *chunk) {
+    uint64_t time = GREATER(chunk->busy_until, chunk->array->busy_until);
+    return chunk->is.unmapped ? 0 : GREATER(time, planner->last_unbounded);
+}
+
+bool schedule_is_idle(const struct planner *planner, const struct plan_chunk *chunk,
+                      uint64_t finished) {
+    return busy_until(planner, chunk) <= finished;
+}
+
+/* From 0 to 255, evenly spread over any stretch of addresses. In a loop over a model's layers any
+ * chunk that was just used is as good a victim as another. Preferring some spreads the misses over
+ * the loop, so that the link and the kernels can work side by side all the time. */
+static uint64_t rank(const struct planner *planner, const struct plan_chunk *chunk) {
+    return (chunk->range.base >> __builtin_ctzll(2 * planner->chunk_size)) * 0x9e3779b97f4a7c15 >> 56;
+}
+
+/* While the link is the limit, a chunk that a cheap kernel uses once is fetched only into space that
+ * costs no write-back. */
+static bool is_worth_a_write_back(const struct planner *planner, const struct plan_chunk *chunk) {
+    return chunk->is_blank || !costs_is_cheap(&planner->costs, chunk->next_use.kernel) ||
+           wants_is_soon(planner, chunk->next_use.following_gap) ||
+           costs_link_has_time(&planner->costs);
+}
+
+/* How long a chunk could stay out. One that is hardly touched need not come back for that. */
+static uint64_t absence(const struct planner *planner, const struct plan_chunk *chunk) {
+    uint64_t distance = forecast_distance(chunk, planner->now);
+    return !chunk->is_blank && costs_is_sparse(&planner->costs, chunk->next_use.kernel)
+               ? SPARSE_WORTH * GREATER(distance, chunk->last_gap)
+               : distance;
+}
+
+/* The same, weighed by what sending it out and fetching it again costs. */
+static uint64_t worth_evicting(const struct planner *planner, const struct plan_chunk *chunk,
+                               const struct plan_chunk *incoming, bool spreads) {
+    uint64_t worth = 1 + absence(planner, chunk);
+    if (chunk->is_blank)
+        return worth * BLANK_WORTH;
+    /* Making a host frame takes as long as a dozen moves. */
+    if (!(planner->spare_sizes & size_bit(chunk->range.size)))
+        worth -= worth / 4;
+    if (incoming && incoming->range.size != chunk->range.size)
+        worth -= worth / 8;
+    /* A chunk that will be used in place, or be dead by then, need not come back. */
+    if (chunk->next_use.finds_blank ||
+        !is_worth_a_write_back(planner, chunk))
+        worth += worth / 2;
+    if (spreads)
+        worth += worth / 4 * rank(planner, chunk) / 256;
+    return worth;
+}
+
+struct search {
+    const struct plan_chunk *incoming; /* may be NULL */
+    uint64_t finished;
+    uint64_t least_absence, least_for_blank; /* of a victim */
+};
+
+static struct step find_victim(const struct planner *planner, struct search search) {
+    struct plan_chunk *best = NULL;
+    uint64_t best_worth = 0, best_busy = 0;
+    bool spreads = planner_overlaps(planner);
+    EACH_PLAN_CHUNK(chunk, planner->on_device, side) {
+        if (chunk->array->is_fixed || chunk->is.moving ||
+            (planner->is_pending && chunk->reference_time == planner->now) ||
+            absence(planner, chunk) < (chunk->is_blank ? search.least_for_blank : search.least_absence))
+            continue;
+        uint64_t worth = worth_evicting(planner, chunk, search.incoming, spreads);
+        if (!schedule_is_idle(planner, chunk, search.finished)) {
+            best_busy = GREATER(best_busy, worth);
+        } else if (worth > best_worth) {
+            best = chunk;
+            best_worth = worth;
+        }
+    }
+    if (best && best_worth >= best_busy / 4 * 3)
+        return (struct step){STEP_MOVE, best};
+    return (struct step){best_busy > 0 ? STEP_WAIT : STEP_NONE, NULL};
+}
+
+void schedule_refresh_horizon(struct planner *planner) {
+    if (planner->horizon_time > 0 &&
+        (planner->now - planner->horizon_time) * CHUNKS_A_LAUNCH < planner->on_device.length)
+        return;
+    planner->horizon_time = planner->now;
+    planner->horizon = 0;
+    EACH_PLAN_CHUNK(chunk, planner->on_device, side) {
+        if (!chunk->array->is_fixed && !(planner->is_pending && chunk->reference_time == planner->now))
+            planner->horizon = GREATER(planner->horizon, absence(planner, chunk));
+    }
+}
+
+static struct step step_towards(const struct planner *planner, struct plan_chunk *incoming,
+                                struct search search) {
+    search.incoming = incoming;
+    if (schedule_must_evict(planner, incoming->range.size))
+        return find_victim(planner, search);
+    return schedule_is_idle(planner, incoming, search.finished) ? (struct step){STEP_MOVE, incoming}
+                                                                : (struct step){STEP_WAIT, NULL};
+}
+
+struct step schedule_wanted(struct planner *planner, uint64_t finished) {
+    struct step step = {STEP_NONE, NULL};
+    for (struct plan_chunk *chunk; (chunk = PLAN_CHUNK_OF(planner->wanted.first, wanted));) {
+        struct search search = {chunk, finished, planner->has_overflowed ? chunk->least_absence : NEVER, 0};
+        step = step_towards(planner, chunk, search);
+        if (step.kind == STEP_NONE && !planner->has_overflowed) {
+            search.least_absence = chunk->least_absence;
+            step = step_towards(planner, chunk, search);
+        }
+        if (step.kind != STEP_NONE || chunk->least_absence == 0)
+            return step;
+        /* The horizon was too far. */
+        planner->horizon = LESSER(planner->horizon, chunk->least_absence);
+        list_remove(&chunk->wanted);
+    }
+    return step;
+}
+
+struct step schedule_eviction(struct planner *planner, uint64_t finished) {
+    return find_victim(planner, (struct search){.finished = finished});
+}
+
+static bool is_expected(const struct planner *planner, const struct plan_chunk *chunk,
+                        uint64_t finished) {
+    return chunk->next_use.time > planner->now && wants_can_come(chunk) && !chunk->is.moving &&
+           !(chunk->is.in_place && finished != SCHEDULE_ALL_FINISHED) &&
+           (chunk->is_blank || (!chunk->next_use.finds_blank &&
+                                !costs_is_sparse(&planner->costs, chunk->next_use.kernel))) &&
+           !(planner->is_pending && chunk->reference_time == planner->now) &&
+           (chunk->is_blank || schedule_is_idle(planner, chunk, finished));
+}
+
+static uint64_t least_for_blank(const struct planner *planner, const struct plan_chunk *incoming) {
+    uint64_t distance = forecast_distance(incoming, planner->now);
+    return distance + distance / 8 + 1;
+}
+
+static struct step step_ahead(const struct planner *planner, struct plan_chunk *chunk,
+                              uint64_t finished, bool may_write_back) {
+    if (!chunk)
+        return (struct step){STEP_NONE, NULL};
+    /* A victim is away from its own use until the next, less the time by which chunks come early.
+     * That time is extra traffic, so it is kept to a small share. */
+    uint64_t least = EARLY_SHARE * (forecast_distance(chunk, planner->now) +
+                                    less_or_zero(planner->now, finished));
+    if (!chunk->is_blank && costs_is_cheap(&planner->costs, chunk->next_use.kernel) &&
+        !costs_link_has_time(&planner->costs))
+        least = GREATER(least, (uint64_t)WANTS_MARGIN * chunk->next_use.following_gap);
+    if (!may_write_back || !planner->has_overflowed)
+        least = NEVER;
+    return step_towards(planner, chunk,
+                        (struct search){chunk, finished, least, least_for_blank(planner, chunk)});
+}
+
+struct step schedule_ahead(struct planner *planner, uint64_t finished) {
+    struct plan_chunk *firsts[2] = {NULL, NULL}; /* by whether they are worth a write-back */
+    schedule_refresh_horizon(planner);
+    EACH_PLAN_CHUNK(chunk, planner->off_device, side) {
+        struct plan_chunk **first = &firsts[is_worth_a_write_back(planner, chunk)];
+        if ((!*first || chunk->next_use.time < (*first)->next_use.time) &&
+            is_expected(planner, chunk, finished))
+            *first = chunk;
+    }
+    struct plan_chunk *cheap = firsts[false], *dear = firsts[true];
+    if (!cheap || finished == SCHEDULE_ALL_FINISHED ||
+        (dear && dear->next_use.time <= cheap->next_use.time))
+        return step_ahead(planner, dear, finished, true);
+    struct step step = step_ahead(planner, cheap, finished, false);
+    if (step.kind == STEP_MOVE)
+        return step;
+    step = step_ahead(planner, dear, finished, true);
+    /* It would only be the other's next victim. */
+    if (dear && step.chunk == dear && dear->is_blank &&
+        forecast_distance(dear, planner->now) >= least_for_blank(planner, cheap))
+        return (struct step){STEP_NONE, NULL};
+    return step;
+}
+
+struct step schedule_in_pause(struct planner *planner, uint64_t batch_start) {
+    if (planner->wanted.first)
+        return schedule_wanted(planner, SCHEDULE_ALL_FINISHED);
+    if (planner->is_unbounded &&
+        planner->bytes_in - batch_start < CHUNKS_IN_BATCH * planner->chunk_size)
+        return schedule_ahead(planner, SCHEDULE_ALL_FINISHED);
+    return (struct step){STEP_NONE, NULL};
+}
