@@ -72,6 +72,10 @@ never_used_the_host() {
     sim_left_nothing
 }
 
+@test "a destroyed stream's bytes come free while another stream is still busy" {
+    passes destroyed_stream MMSHIM_VRAM_LIMIT=12M MMSHIM_HOST_LIMIT=4M
+}
+
 @test "threads pass blocks from stream to stream, while those are paged" {
     for limit in 8M 200M; do
         passes many_streams MMSHIM_VRAM_LIMIT=$limit

@@ -235,6 +235,16 @@ static void from_stream_to_stream(void) {
     empty_cache();
 }
 
+/* Its handle is of no use afterwards, and the context as a whole does not come to rest. */
+static void destroyed_stream(void) {
+    CUstream destroyed = lone_stream(), other = lone_stream();
+    latch = close_latch(lone_stream());
+    take_and_free(LARGE, destroyed);
+    CHECK(cuStreamDestroy_v2(destroyed));
+    EXPECT(pool_block(LARGE, other) == freed);
+    open_latch(latch);
+}
+
 /* Each block is filled on one stream, and checked and freed on the next. */
 static void *pass_blocks_on(void *index) {
     enum { STREAMS = 3, ROUNDS = 60 };
@@ -382,6 +392,7 @@ int main(int argc, char **argv) {
                                                 SCENARIO(no_new_dependency),
                                                 SCENARIO(beside_a_capture),
                                                 SCENARIO(from_stream_to_stream),
+                                                SCENARIO(destroyed_stream),
                                                 SCENARIO(many_streams),
                                                 SCENARIO(fits),
                                                 SCENARIO(fills_the_limit),
