@@ -11,16 +11,16 @@ setup() {
 # 1.25, 1.5 and 3 times the budget.
 TOTALS=(20M 24M 48M)
 
-# same_results SCENARIO FORM TOTAL...: in both modes, or in those of MODES.
+# same_results SCENARIO FORM TOTAL...: in every mode, or in those of MODES. Most kernels are known.
 same_results() {
     local total mode expected
     for total in "${@:3}"; do
         unshimmed paging_results "$1" "$2" "$total"
         assert_status 0
         expected=$output
-        for mode in ${MODES:-safe overlap}; do
-            gives "$expected" MMSHIM_PAGING="$mode" paging_results "$1" "$2" "$total"
-            [[ $2/$mode == mapped/overlap ]] || assert_equal "$stderr" ''
+        for mode in ${MODES:-safe auto overlap}; do
+            gives "$expected" SIM_INDUCTOR=1 MMSHIM_PAGING="$mode" paging_results "$1" "$2" "$total"
+            assert_equal "$stderr" ''
             has_paged
             peak_is_within 16
             sim_left_nothing
@@ -36,7 +36,6 @@ same_results() {
     for form in pitched pooled mapped; do
         same_results loop $form "${TOTALS[@]}"
     done
-    said_once 'paging is safe'
 }
 
 @test "a stencil whose two arrays do not fit together" {
@@ -49,7 +48,7 @@ same_results() {
 }
 
 @test "a list reached through pointers in device memory" {
-    MODES=safe same_results linked plain "${TOTALS[@]}"
+    MODES='safe auto' same_results linked plain "${TOTALS[@]}"
     same_results linked_and_never_named plain "${TOTALS[@]}"
 }
 

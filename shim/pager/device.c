@@ -128,14 +128,15 @@ static int create(struct pager *pager, void *argument) {
     /* Host frames are slow to make, so a hopeless request is refused before any is. */
     if (it->size > pager->limit + budget_host_limit())
         return FRAMES_PAST_HOST_LIMIT;
-    bool may_be_empty = pager->has_tensors && it->kind != PAGER_MANAGED && !settings.cpu_access &&
-                        frames_promise(&pager->frames, blocks_overflow(pager, it->size));
+    bool drops = pager->has_tensors && !settings.cpu_access;
+    if (drops && !frames_promise(&pager->frames, blocks_overflow(pager, it->size)))
+        return FRAMES_PAST_HOST_LIMIT;
     struct paged *block = blocks_new(pager, it->kind, it->size);
     if (!block)
         return GPU_OUT_OF_MEMORY;
     int status = blocks_add_chunks(block) ? GPU_OK : GPU_OUT_OF_MEMORY;
     EACH_CHUNK_OF(chunk, block) {
-        status = status ?: give_frame(chunk, may_be_empty);
+        status = status ?: give_frame(chunk, drops && it->kind != PAGER_MANAGED);
     }
     count_detached(block, true);
     if (status == GPU_OK && it->kind != PAGER_HANDLE)

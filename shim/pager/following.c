@@ -35,7 +35,7 @@ void following_admit(struct pager *pager, struct pager_launch *launch, bool is_u
     bool is_in_context = launch->context.handle == pager->context.handle;
     uint64_t on_host = planner->lacks_chunks ? planner_referenced_bytes(planner, false) : 0;
     if (on_host > 0)
-        tally_count(COUNTER_USED_IN_PLACE_BYTES, costs_touched(&planner->costs, planner->kernel, on_host));
+        tally_count(COUNTER_USED_IN_PLACE_BYTES, planner->touched_in_place);
     if (is_in_context && (launch->lap = reserve_lap(pager, launch->use.kernel, on_host)))
         launch->follower = pager;
     if (!is_in_context || is_unseen || !planner_overlaps(planner)) {

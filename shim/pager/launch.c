@@ -8,6 +8,7 @@
 #include "shim/pager/in_place.h"
 #include "shim/pager/life.h"
 #include "shim/pager/moves.h"
+#include "shim/pager/plan/tensors.h"
 #include "shim/pager/reclaim.h"
 #include "shim/pager/settling.h"
 #include "shim/pager/trace.h"
@@ -77,6 +78,8 @@ static void observe(struct pager *pager, struct passage *passage) {
     struct use *use = &launch->use;
     use->is_known = !launch->is_opaque && (!launch->unknown_kernel || pager->spares_unnamed);
     following_catch_up(pager);
+    if (pager->planner.freed_tensors.first)
+        tensors_expire(&pager->planner, gate_launches());
     passage->time = planner_observe(&pager->planner, use) ? pager->planner.now : 0;
     if (passage->time)
         trace_use(pager, use);

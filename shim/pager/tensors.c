@@ -53,7 +53,7 @@ void pager_tensor_freed(uintptr_t address) {
     if (!pager)
         return;
     trace_tensor(pager, "freed", address, 0);
-    tensors_free(&pager->planner, address);
+    tensors_free(&pager->planner, address, gate_launches());
     unlock_owner(pager);
 }
 
@@ -78,6 +78,5 @@ void pager_distrust_tensors(int device) {
         return;
     state_lock(pager);
     tensors_distrust(&pager->planner);
-    pager->has_tensors = false;
     unlock_owner(pager);
 }

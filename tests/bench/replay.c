@@ -100,6 +100,7 @@ static void pause_and_fetch(void) {
 static void run_launch(const uint64_t *fields) {
     struct use use = {(void *)fields[0], pointer_count, addresses, sizes, false, fields[2]};
     pointer_count = 0;
+    tensors_expire(&planner, launch_count);
     if (launch_count + 1 == MAX_LAUNCHES || !planner_observe(&planner, &use))
         return;
     bool pauses = schedule_wanted(&planner, SCHEDULE_ALL_FINISHED).kind != STEP_NONE;
@@ -125,7 +126,7 @@ static void place_tensor(const uint64_t *fields) {
 }
 
 static void free_tensor(const uint64_t *fields) {
-    tensors_free(&planner, fields[0]);
+    tensors_free(&planner, fields[0], launch_count);
 }
 
 static void keep_block(const uint64_t *fields) {

@@ -148,10 +148,15 @@ uint64_t planner_referenced_bytes(const struct planner *planner, bool on_device)
     return bytes;
 }
 
+static uint64_t bytes_named(const struct use *use) {
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < use->count; i++)
+        bytes += use->sizes[i];
+    return bytes;
+}
+
 bool planner_observe(struct planner *planner, const struct use *use) {
     planner_forget_launch(planner);
-    if (planner->freed_tensors.first)
-        tensors_expire(planner);
     planner->now++;
     /* Copies alone change nothing: the program may have ways to its memory that have no hook. */
     planner->is_unbounded =
@@ -174,9 +179,11 @@ bool planner_observe(struct planner *planner, const struct use *use) {
         off_device += chunk->is.on_device ? 0 : chunk->range.size;
     }
     planner->lacks_chunks = off_device > 0;
-    if (planner->lacks_chunks)
+    if (planner->lacks_chunks) {
+        planner->touched_in_place = use->kernel ? off_device : LESSER(off_device, bytes_named(use));
+        planner->in_place_bytes += planner->touched_in_place;
         wants_choose(planner, use->is_prefetch);
-    planner->in_place_bytes += off_device;
+    }
     planner->costs.kernels[planner->kernel].has_run = true;
     return true;
 }
@@ -186,8 +193,10 @@ void planner_admit(struct planner *planner) {
     planner->is_pending = false;
     while (planner->wanted.first)
         list_remove(planner->wanted.first);
-    if (planner->lacks_chunks)
-        planner->costs.linked_kib += costs_touched(&planner->costs, planner->kernel, planner_referenced_bytes(planner, false)) / KIB;
+    if (planner->lacks_chunks) {
+        planner->touched_in_place = LESSER(planner->touched_in_place, costs_touched(&planner->costs, planner->kernel, planner_referenced_bytes(planner, false)));
+        planner->costs.linked_kib += planner->touched_in_place / KIB;
+    }
     if (planner->is_unbounded) {
         planner->last_unbounded = planner->now;
         planner_admit_unseen(planner);

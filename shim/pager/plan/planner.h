@@ -42,6 +42,7 @@ struct planner {
     uint64_t last_admitted;
     unsigned kernel;
     uint64_t referenced_bytes;
+    uint64_t touched_in_place; /* the most that it can, and once admitted the likely bytes */
     struct list wanted;
     struct plan_chunk *referenced, *reached;
     struct array *reached_arrays; /* as a whole */

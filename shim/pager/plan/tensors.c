@@ -120,18 +120,18 @@ void tensors_add(struct planner *planner, struct range range, enum contents told
     }
 }
 
-void tensors_free(struct planner *planner, uintptr_t address) {
+void tensors_free(struct planner *planner, uintptr_t address, uint64_t launches) {
     struct tensor *tensor = tensor_of(ranges_find(&planner->tensors, address));
     if (!tensor || tensor->range.base != address)
         return;
-    tensor->free_time = planner->now;
+    tensor->free_time = launches;
     list_append(&planner->freed_tensors, &tensor->freed);
 }
 
-void tensors_expire(struct planner *planner) {
+void tensors_expire(struct planner *planner, uint64_t launches) {
     for (struct link *oldest; (oldest = planner->freed_tensors.first);) {
         struct tensor *tensor = CONTAINER(oldest, struct tensor, freed);
-        if (planner->now - tensor->free_time < GRACE_LAUNCHES)
+        if (launches <= tensor->free_time + GRACE_LAUNCHES)
             return;
         end(planner, tensor);
     }

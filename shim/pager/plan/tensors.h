@@ -7,9 +7,10 @@ void tensors_start(struct planner *planner);
 
 /* `told` is CONTENTS_PLACED or CONTENTS_ALLOCATED. */
 void tensors_add(struct planner *planner, struct range range, enum contents told);
-void tensors_free(struct planner *planner, uintptr_t address);
+/* `launches` counts those that the planner does not see as well. */
+void tensors_free(struct planner *planner, uintptr_t address, uint64_t launches);
 /* Ends the freed tensors that have had their grace. */
-void tensors_expire(struct planner *planner);
+void tensors_expire(struct planner *planner, uint64_t launches);
 
 /* The array is one live tensor from now on. The second does that to all, also to later ones. */
 void tensors_ignore(struct planner *planner, struct array *array);
