@@ -77,8 +77,8 @@ never_used_the_host() {
 }
 
 @test "threads pass blocks from stream to stream, while those are paged" {
-    for limit in 8M 200M; do
-        passes many_streams MMSHIM_VRAM_LIMIT=$limit
+    for setting in 8M/on 8M/off 200M/on; do
+        passes many_streams MMSHIM_VRAM_LIMIT=${setting%/*} MMSHIM_CPU_ACCESS=${setting#*/}
         sim_left_nothing
     done
 }

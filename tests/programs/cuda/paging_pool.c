@@ -322,6 +322,7 @@ static void trims(void) {
     CHECK(cuMemPoolTrimTo(default_pool(), 0));
     EXPECT_EQUAL(used_on_card(), 2 * (size_t)SIZE);
     open_latch(latch);
+    CHECK(cuCtxSynchronize());
     trim_to(0, SIZE);
 }
 
