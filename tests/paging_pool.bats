@@ -95,6 +95,10 @@ never_used_the_host() {
     passes destroyed_pool
 }
 
+@test "a synchronisation gives back what is free beyond the release threshold" {
+    passes release_threshold
+}
+
 @test "a native block on a full card gets the pool's free memory" {
     passes native_on_a_full_card SIM_CARD=64M MMSHIM_HOST_LIMIT=2M
 }

@@ -20,8 +20,8 @@ void trace_use(const struct pager *pager, const struct use *use) {
         return;
     for (size_t i = 0; i < use->count; i++) {
         if (planner_find(&pager->planner, use->addresses[i]))
-            log_debug("pager %d pointer %#" PRIxPTR " %zu", pager->device, use->addresses[i],
-                      use->sizes[i]);
+            log_debug("pager %d pointer %#" PRIxPTR " %zu %d", pager->device, use->addresses[i],
+                      use->sizes[i], use->are_inputs[i]);
     }
     log_debug("pager %d launch %#" PRIxPTR " %" PRIu64 " %d %" PRIu64, pager->device, (uintptr_t)use->kernel,
               planner_referenced_bytes(&pager->planner, false), use->is_known, clock_nanoseconds() / MICROSECOND);

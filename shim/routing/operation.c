@@ -143,7 +143,7 @@ int operation_prepare(struct operation *operation) {
         scope_leave(scope);
     }
     launch->use = (struct use){operation->kernel, operation->count, operation->addresses,
-                               operation->sizes, operation->is_prefetch, false};
+                               operation->sizes, operation->are_inputs, operation->is_prefetch, false};
     launch->unknown_kernel = operation->unknown_kernel;
     launch->is_opaque = operation->is_unreadable || operation->is_graph ||
                         operation->count == OPERATION_MAX_POINTERS;

@@ -29,6 +29,7 @@ struct operation {
     struct pager_hold holds[OPERATION_MAX_HOLDS];
     uintptr_t addresses[OPERATION_MAX_POINTERS];
     size_t sizes[OPERATION_MAX_POINTERS];
+    bool are_inputs[OPERATION_MAX_POINTERS]; /* see struct use */
 };
 
 /* A job whose paged blocks all fit can do without those steps for most kernels. The second follows
@@ -51,6 +52,7 @@ static inline void operation_add(struct operation *operation, uintptr_t address,
         return;
     if (operation->count < OPERATION_MAX_POINTERS) {
         operation->addresses[operation->count] = address;
+        operation->are_inputs[operation->count] = false;
         operation->sizes[operation->count++] = size;
     } else {
         operation_add_surplus(operation, address, size);

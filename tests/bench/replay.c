@@ -24,6 +24,7 @@ struct traced_array {
 static struct planner planner;
 static uint64_t chosen_budget;
 static uintptr_t addresses[MAX_POINTERS];
+static bool are_inputs[MAX_POINTERS];
 static size_t sizes[MAX_POINTERS], pointer_count;
 
 /* Running totals after each launch. */
@@ -77,6 +78,7 @@ static void remove_chunk(const uint64_t *fields) {
 static void add_pointer(const uint64_t *fields) {
     if (pointer_count < MAX_POINTERS) {
         addresses[pointer_count] = fields[0];
+        are_inputs[pointer_count] = fields[2];
         sizes[pointer_count++] = fields[1];
     }
 }
@@ -98,7 +100,7 @@ static void pause_and_fetch(void) {
 }
 
 static void run_launch(const uint64_t *fields) {
-    struct use use = {(void *)fields[0], pointer_count, addresses, sizes, false, fields[2]};
+    struct use use = {(void *)fields[0], pointer_count, addresses, sizes, are_inputs, false, fields[2]};
     pointer_count = 0;
     tensors_expire(&planner, launch_count);
     if (launch_count + 1 == MAX_LAUNCHES || !planner_observe(&planner, &use))

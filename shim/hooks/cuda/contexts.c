@@ -5,6 +5,7 @@
 #include "shim/hooks/cuda/turns.h"
 #include "shim/pager/pager.h"
 #include "shim/placements/cache.h"
+#include "shim/placements/pool.h"
 #include "shim/routing/gpus.h"
 #include "shim/routing/operation.h"
 #include "shim/routing/survival.h"
@@ -119,9 +120,17 @@ static int destroy(int (*real)(void *), void *context) {
 ROUTING_HOOK(cuCtxDestroy, (void *context), (context), destroy(real, context))
 ROUTING_HOOK(cuCtxDestroy_v2, (void *context), (context), destroy(real, context))
 
-ROUTING_HOOK(cuCtxSynchronize, (void), (), operation_checked(real()))
-ROUTING_HOOK(cuCtxSynchronize_v2, (void *context), (context), operation_checked(real(context)))
-ROUTING_HOOK(cuEventSynchronize, (void *event), (event), operation_checked(real(event)))
-TWIN_HOOKS(cuStreamSynchronize, _ptsz, (void *stream), (stream), operation_checked(real(stream)))
+static int synchronised(int status) {
+    struct scope scope = scope_enter();
+    if (status == GPU_OK)
+        pool_after_synchronisation();
+    scope_leave(scope);
+    return operation_checked(status);
+}
+
+ROUTING_HOOK(cuCtxSynchronize, (void), (), synchronised(real()))
+ROUTING_HOOK(cuCtxSynchronize_v2, (void *context), (context), synchronised(real(context)))
+ROUTING_HOOK(cuEventSynchronize, (void *event), (event), synchronised(real(event)))
+TWIN_HOOKS(cuStreamSynchronize, _ptsz, (void *stream), (stream), synchronised(real(stream)))
 ROUTING_HOOK(cuEventQuery, (void *event), (event), operation_checked(real(event)))
 TWIN_HOOKS(cuStreamQuery, _ptsz, (void *stream), (stream), operation_checked(real(stream)))

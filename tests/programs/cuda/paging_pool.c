@@ -326,6 +326,30 @@ static void trims(void) {
     trim_to(0, SIZE);
 }
 
+static void synchronise_down_to(size_t expected) {
+    for (int i = 0; i < ATTEMPTS && used_on_card() > expected; i++)
+        CHECK(cuCtxSynchronize());
+    for (int i = 0; i < 100; i++)
+        CHECK(cuStreamSynchronize(NULL));
+    EXPECT_EQUAL(used_on_card(), expected);
+}
+
+static void set_threshold(uint64_t bytes) {
+    CHECK(cuMemPoolSetAttribute(default_pool(), CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &bytes));
+}
+
+static void release_threshold(void) {
+    set_threshold(UINT64_MAX);
+    CUdeviceptr first = pool_block(SIZE, NULL);
+    take_and_free(SIZE, NULL);
+    CHECK(cuMemFreeAsync(first, NULL));
+    synchronise_down_to(2 * (size_t)SIZE);
+    set_threshold(SIZE);
+    synchronise_down_to(SIZE);
+    set_threshold(0);
+    synchronise_down_to(0);
+}
+
 static void destroyed_pool(void) {
     CUmemoryPool pool = new_pool(CU_MEM_ALLOCATION_TYPE_PINNED, 0, on_device(0));
     CHECK(cuMemAllocFromPoolAsync(&freed, SIZE, pool, NULL));
@@ -398,6 +422,7 @@ int main(int argc, char **argv) {
                                                 SCENARIO(fits),
                                                 SCENARIO(fills_the_limit),
                                                 SCENARIO(trims),
+                                                SCENARIO(release_threshold),
                                                 SCENARIO(destroyed_pool),
                                                 SCENARIO(many_live_pools),
                                                 SCENARIO(native_on_a_full_card),
