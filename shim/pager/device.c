@@ -128,7 +128,7 @@ static int create(struct pager *pager, void *argument) {
     /* Host frames are slow to make, so a hopeless request is refused before any is. */
     if (it->size > pager->limit + budget_host_limit())
         return FRAMES_PAST_HOST_LIMIT;
-    bool drops = pager->has_tensors && !settings.cpu_access;
+    bool drops = pager->has_tensors && !settings.cpu_access && !pager->planner.distrusts_tensors;
     if (drops && !frames_promise(&pager->frames, blocks_overflow(pager, it->size)))
         return FRAMES_PAST_HOST_LIMIT;
     struct paged *block = blocks_new(pager, it->kind, it->size);

@@ -139,6 +139,9 @@ bool pager_fix(int device, uintptr_t address, size_t size);
 /* Whether the range is whole chunks, of which some have no memory yet. They get their access when
  * they do. */
 bool pager_lacks_frames(int device, uintptr_t address, size_t size);
+/* Work may reach paged memory through no hook. So from now on all of it is mapped whenever work may
+ * run, and anything may be written. It needs no scope. */
+void pager_stop_overlapping(void);
 /* Lets `peer` reach the paged memory of `device`, which then no longer moves. */
 void pager_share(const struct gpu_vendor *vendor, int device, int peer);
 /* Runs `call` while the range is mapped and does not move. */

@@ -2,6 +2,7 @@
 #include "shim/base/log.h"
 #include "shim/pager/blocks.h"
 #include "shim/pager/moves.h"
+#include "shim/pager/plan/tensors.h"
 
 #define EACH_CHUNK_IN(chunk, pager, within)                                                        \
     for (struct chunk * (chunk) = chunk_from(pager, (within).base);                                \
@@ -78,6 +79,26 @@ void pager_share(const struct gpu_vendor *vendor, int device, int peer) {
                   "they are",
                   peer, device);
     mover_ask(pager, share, &peer);
+}
+
+static int stop_overlapping(struct pager *pager, void *unused) {
+    (void)unused;
+    pager->planner.may_overlap = false;
+    progress_lose(&pager->progress);
+    planner_admit_unseen(&pager->planner);
+    tensors_distrust(&pager->planner);
+    moves_finish_all(pager);
+    return GPU_OK;
+}
+
+void pager_stop_overlapping(void) {
+    if (atomic_exchange(&state_has_unseen_work, true) || state_is_orphan)
+        return;
+    struct scope scope = scope_enter();
+    EACH_PAGER(pager) {
+        mover_ask(pager, stop_overlapping, NULL);
+    }
+    scope_leave(scope);
 }
 
 static int map_range(struct pager *pager, void *argument) {

@@ -16,7 +16,7 @@ struct pager *_Atomic pagers[GPU_MAX_DEVICES], *_Atomic first_pager;
 atomic_int state_alerts;
 _Atomic uint64_t state_review_at = UINT64_MAX;
 atomic_uint state_context_losses, state_heap_holds;
-atomic_bool state_is_orphan;
+atomic_bool state_is_orphan, state_has_unseen_work;
 
 static atomic_bool is_enabled, may_protect;
 
@@ -69,7 +69,7 @@ static void set_up(struct pager *pager, const struct gpu_vendor *vendor, int dev
     pager->review_at = UINT64_MAX;
     pager->limit = LESSER(card, limit_bytes(settings.vram_limit, card, card));
     gate_start(&pager->gate);
-    planner_start(&pager->planner, pager->limit, settings.paging != PAGING_SAFE);
+    planner_start(&pager->planner, pager->limit, settings.paging != PAGING_SAFE && !state_has_unseen_work);
     pager->spares_unnamed = settings.paging == PAGING_OVERLAP;
 }
 

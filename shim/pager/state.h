@@ -108,6 +108,8 @@ PAGER_VARIABLE _Atomic uint64_t state_review_at;
 PAGER_VARIABLE atomic_uint state_context_losses;
 /* While this is not 0, as during a fork, every heap chunk counts as held. */
 PAGER_VARIABLE atomic_uint state_heap_holds;
+/* See pager_stop_overlapping. */
+PAGER_VARIABLE atomic_bool state_has_unseen_work;
 /* A forked child has no mover, and must not call the driver. */
 PAGER_VARIABLE atomic_bool state_is_orphan;
 
