@@ -17,14 +17,18 @@ static const struct {
     [EVENT_ADOPT] = {{[CHUNK_PAGEABLE] = TO(CHUNK_PAGEABLE)}, {[CPU_CLOSED] = TO(CPU_OPEN)}},
     [EVENT_PIN] = {{[CHUNK_PAGEABLE] = TO(CHUNK_PINNED)}, {[CPU_OPEN] = TO(CPU_OPEN)}},
     [EVENT_UNPIN] = {.residency = {[CHUNK_PINNED] = TO(CHUNK_PAGEABLE)}},
-    [EVENT_GAIN_DEVICE_FRAME] = {{[CHUNK_PAGEABLE] = TO(CHUNK_DEVICE_UNMAPPED), [CHUNK_EMPTY] = TO(CHUNK_DEVICE_UNMAPPED)},
-                                 {[CPU_CLOSED] = TO(CPU_CLOSED), [CPU_OPEN] = TO(CPU_CACHED)}},
-    [EVENT_GAIN_HOST_FRAME] = {{[CHUNK_PAGEABLE] = TO(CHUNK_HOST_UNMAPPED), [CHUNK_EMPTY] = TO(CHUNK_HOST_UNMAPPED)},
-                               {[CPU_CLOSED] = TO(CPU_CLOSED), [CPU_OPEN] = TO(CPU_CACHED)}},
+    [EVENT_GAIN_DEVICE_FRAME] =
+        {{[CHUNK_PAGEABLE] = TO(CHUNK_DEVICE_UNMAPPED), [CHUNK_EMPTY] = TO(CHUNK_DEVICE_UNMAPPED)},
+         {[CPU_CLOSED] = TO(CPU_CLOSED), [CPU_OPEN] = TO(CPU_CACHED)}},
+    [EVENT_GAIN_HOST_FRAME] =
+        {{[CHUNK_PAGEABLE] = TO(CHUNK_HOST_UNMAPPED), [CHUNK_EMPTY] = TO(CHUNK_HOST_UNMAPPED)},
+         {[CPU_CLOSED] = TO(CPU_CLOSED), [CPU_OPEN] = TO(CPU_CACHED)}},
     [EVENT_LOSE_FRAME] =
         {{[CHUNK_DEVICE_UNMAPPED] = TO(CHUNK_PAGEABLE), [CHUNK_HOST_UNMAPPED] = TO(CHUNK_PAGEABLE)},
          {[CPU_CACHED] = TO(CPU_OPEN)}},
-    [EVENT_DROP] = {{[CHUNK_PAGEABLE] = TO(CHUNK_EMPTY), [CHUNK_DEVICE_UNMAPPED] = TO(CHUNK_EMPTY), [CHUNK_HOST_UNMAPPED] = TO(CHUNK_EMPTY)},
+    [EVENT_DROP] = {{[CHUNK_PAGEABLE] = TO(CHUNK_EMPTY),
+                     [CHUNK_DEVICE_UNMAPPED] = TO(CHUNK_EMPTY),
+                     [CHUNK_HOST_UNMAPPED] = TO(CHUNK_EMPTY)},
                     {[CPU_CLOSED] = TO(CPU_CLOSED)}},
     [EVENT_MAP] =
         {.residency =
@@ -125,6 +129,6 @@ void chunk_apply(struct chunk *chunk, enum chunk_event event) {
         update_residency(chunk, event);
     }
     list_set_member(&chunk->block->pager->open, &chunk->open,
-               chunk->cpu != CPU_CLOSED && chunk->block->is_enlisted);
+                    chunk->cpu != CPU_CLOSED && chunk->block->is_enlisted);
     check_invariants(chunk, event);
 }

@@ -102,8 +102,8 @@ static int zero(const struct paged *block) {
     struct copier copier;
     return host_begin_copies(pager, true, &copier)
                ?: host_end_copies(&copier,
-                                  PERSIST(pager->driver->fill(block->range.base, 0, block->range.size,
-                                                              copier.stream)));
+                                  PERSIST(pager->driver->fill(block->range.base, 0,
+                                                              block->range.size, copier.stream)));
 }
 
 static int destroy(struct pager *pager, void *argument) {

@@ -36,7 +36,8 @@ static void fetch_beside_work(struct pager *pager) {
     for (enum outcome outcome = OUTCOME_TAKEN;;) {
         if (seen != since) {
             steps_prepare(pager, progress->finished);
-            outcome = steps_take_beside_work(pager, schedule_wanted(&pager->planner, progress->finished));
+            outcome =
+                steps_take_beside_work(pager, schedule_wanted(&pager->planner, progress->finished));
         }
         seen = since;
         if (outcome == OUTCOME_IMPOSSIBLE || !await_change(pager, outcome, &since))
@@ -57,7 +58,8 @@ static void prefetch_before_unbounded(struct pager *pager) {
     uint64_t since = clock_nanoseconds();
     while (may_wait_for_bounded(pager) && schedule_ahead(planner, planner->now).kind != STEP_NONE) {
         for (uint64_t seen = since; seen == since;) {
-            enum outcome waits = moves_are_busy(pager) ? OUTCOME_WAITS_FOR_COPY : OUTCOME_WAITS_FOR_WORK;
+            enum outcome waits =
+                moves_are_busy(pager) ? OUTCOME_WAITS_FOR_COPY : OUTCOME_WAITS_FOR_WORK;
             if (!await_change(pager, prefetch_step(pager) ? OUTCOME_TAKEN : waits, &since))
                 return;
         }
@@ -70,7 +72,8 @@ static void prefetch_while_landing(struct pager *pager) {
     for (const struct plan_chunk *chunk = pager->planner.referenced; chunk;
          chunk = chunk->next_referenced) {
         while (chunk->is.moving)
-            await_change(pager, prefetch_step(pager) ? OUTCOME_TAKEN : OUTCOME_WAITS_FOR_COPY, &since);
+            await_change(pager, prefetch_step(pager) ? OUTCOME_TAKEN : OUTCOME_WAITS_FOR_COPY,
+                         &since);
     }
 }
 
@@ -103,7 +106,8 @@ static void fetch_in_pause(struct pager *pager) {
         enum outcome outcome = steps_take_in_pause(pager, schedule_in_pause(planner, bytes_before));
         if (outcome == OUTCOME_IMPOSSIBLE)
             break;
-        for (uint64_t seen = since; seen == since && (outcome == OUTCOME_TAKEN || moves_are_busy(pager));)
+        for (uint64_t seen = since;
+             seen == since && (outcome == OUTCOME_TAKEN || moves_are_busy(pager));)
             await_change(pager, outcome, &since);
     }
     end_pause(pager, start_time);

@@ -25,7 +25,7 @@ struct frames {
     uint64_t device_bytes; /* with the spare ones */
     uint64_t host_bytes;   /* the same */
     uint64_t host_peak;
-    uint64_t promised;     /* host_limit is charged this much, if that is more */
+    uint64_t promised; /* host_limit is charged this much, if that is more */
     uint64_t host_frames_made;
     struct spares {
         struct list list;

@@ -134,7 +134,8 @@ static void fetch(struct pager *pager, struct passage *passage) {
     if (!passage->time && passage->is_own && (passage->is_watched || pager->alerts & ALERT_PAGING))
         observe(pager, passage);
     if (passage->time && pager->mover.is_in_context)
-        fetch_for_launch(pager, passage->launch->use.is_known ? NULL : passage->launch->unknown_kernel);
+        fetch_for_launch(pager,
+                         passage->launch->use.is_known ? NULL : passage->launch->unknown_kernel);
 }
 
 /* On the mover's thread. */

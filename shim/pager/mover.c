@@ -118,7 +118,8 @@ static void *run_mover(void *argument) {
             mirror_prepare_unit(pager);
         mover->is_asleep = true;
         uint64_t sleep = pager->fenced || pager->unfenced ? REAP_INTERVAL : UINT64_MAX;
-        spins = futex_await_change(&mover->news, news, 0, LESSER(polls ? POLL_INTERVAL : sleep, rest));
+        spins =
+            futex_await_change(&mover->news, news, 0, LESSER(polls ? POLL_INTERVAL : sleep, rest));
         mover->is_asleep = false;
     }
     return NULL;

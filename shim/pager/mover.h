@@ -27,7 +27,7 @@ struct mover {
     /* The thread's own. */
     struct order *queue;
     bool has_lock;
-    bool is_in_context; /* the pager's own, during an order or a prefetch */
+    bool is_in_context;    /* the pager's own, during an order or a prefetch */
     bool lets_launches_by; /* see MOVER_UNLOCKED */
 };
 

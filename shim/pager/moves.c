@@ -60,7 +60,8 @@ int moves_map(struct chunk *chunk) {
         return GPU_OK;
     int status = chunk->frame ? GPU_OK : fill_empty(chunk);
     if (status == GPU_OK)
-        status = MOVER_UNLOCKED(pager, frames_map(&pager->frames, chunk->frame, chunk->plan.range.base));
+        status =
+            MOVER_UNLOCKED(pager, frames_map(&pager->frames, chunk->frame, chunk->plan.range.base));
     if (status == GPU_OK)
         chunk_apply(chunk, EVENT_MAP);
     return status;
@@ -295,7 +296,8 @@ int moves_finish_chunk(struct chunk *chunk) {
 
 int moves_finish_block(struct paged *block) {
     int status = GPU_OK;
-    for (struct chunk *chunk = block->chunks; chunk && block->array.unmapped > 0; chunk = chunk->next)
+    for (struct chunk *chunk = block->chunks; chunk && block->array.unmapped > 0;
+         chunk = chunk->next)
         status = (chunk->plan.is_dead ? GPU_OK : moves_finish_chunk(chunk)) ?: status;
     return status;
 }

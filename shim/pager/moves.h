@@ -34,8 +34,8 @@ static inline bool moves_are_busy(const struct pager *pager) {
 /* Leaves the chunk where it was, and unmapped. */
 void moves_cancel(struct chunk *chunk);
 
-/* Ends any move of the chunk, of the block's live chunks or of all that are, and maps them. An empty
- * one gets a frame. */
+/* Ends any move of the chunk, of the block's live chunks or of all that are, and maps them. An
+ * empty one gets a frame. */
 int moves_finish_chunk(struct chunk *chunk);
 int moves_finish_block(struct paged *block);
 void moves_finish_all(struct pager *pager);

@@ -66,7 +66,8 @@ static void work(struct pager *pager) {
     pager->mover.lets_launches_by = true;
     prefetch_poll(pager);
     stopwatch_collect(&pager->stopwatch, &pager->planner);
-    for (int steps = 0; steps < MOST_STEPS && !pager->mover.orders && !pager->touches.posted; steps++) {
+    for (int steps = 0; steps < MOST_STEPS && !pager->mover.orders && !pager->touches.posted;
+         steps++) {
         /* A launch that waits has its own order. */
         bool may_start = !(pager->alerts & ALERTS_AGAINST_MOVES) && !pager->planner.is_pending;
         if (!(may_start && prefetch_step(pager)) && !moves_map_landed(pager))

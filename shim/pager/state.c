@@ -69,7 +69,8 @@ static void set_up(struct pager *pager, const struct gpu_vendor *vendor, int dev
     pager->review_at = UINT64_MAX;
     pager->limit = LESSER(card, limit_bytes(settings.vram_limit, card, card));
     gate_start(&pager->gate);
-    planner_start(&pager->planner, pager->limit, settings.paging != PAGING_SAFE && !state_has_unseen_work);
+    planner_start(&pager->planner, pager->limit,
+                  settings.paging != PAGING_SAFE && !state_has_unseen_work);
     pager->spares_unnamed = settings.paging == PAGING_OVERLAP;
 }
 

@@ -88,7 +88,7 @@ struct pager {
     bool spares_unnamed;
     const char *unknown_kernel; /* that the last unbounded launch ran, if any */
     atomic_bool has_overlapped;
-    atomic_bool has_tensors;    /* an allocator has told of some */
+    atomic_bool has_tensors; /* an allocator has told of some */
 
     struct prefetcher prefetch;
     struct progress progress;

@@ -2,11 +2,13 @@
 
 #include "shim/pager/trace.h"
 
-struct lap *stopwatch_reserve(struct stopwatch *stopwatch, struct run run, const struct planner *planner) {
+struct lap *stopwatch_reserve(struct stopwatch *stopwatch, struct run run,
+                              const struct planner *planner) {
     if (stopwatch->running == STOPWATCH_LAPS)
         return NULL;
     struct lap *lap = &stopwatch->laps[(stopwatch->first + stopwatch->running++) % STOPWATCH_LAPS];
-    *lap = (struct lap){LAP_RESERVED, lap->start, lap->stop, run, planner->is_trial, planner->bytes_in};
+    *lap = (struct lap){LAP_RESERVED, lap->start,        lap->stop,
+                        run,          planner->is_trial, planner->bytes_in};
     stopwatch->trials += lap->is_trial;
     return lap;
 }
@@ -19,7 +21,8 @@ void stopwatch_start(const struct stopwatch *stopwatch, struct lap *lap, void *s
         lap->state = LAP_STARTED;
 }
 
-void stopwatch_stop(const struct stopwatch *stopwatch, struct lap *lap, void *stream, bool has_run) {
+void stopwatch_stop(const struct stopwatch *stopwatch, struct lap *lap, void *stream,
+                    bool has_run) {
     bool is_timed = lap->state == LAP_STARTED && has_run &&
                     stopwatch->driver->record_event(lap->stop, stream) == GPU_OK;
     lap->state = is_timed ? LAP_STOPPED : LAP_VOID;

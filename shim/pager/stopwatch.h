@@ -20,7 +20,8 @@ struct stopwatch {
 };
 
 /* NULL when this launch cannot be timed. It needs no context. */
-struct lap *stopwatch_reserve(struct stopwatch *stopwatch, struct run run, const struct planner *planner);
+struct lap *stopwatch_reserve(struct stopwatch *stopwatch, struct run run,
+                              const struct planner *planner);
 /* On the launching thread, without the lock. The second follows every reservation. */
 void stopwatch_start(const struct stopwatch *stopwatch, struct lap *lap, void *stream);
 void stopwatch_stop(const struct stopwatch *stopwatch, struct lap *lap, void *stream, bool has_run);

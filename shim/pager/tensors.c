@@ -12,8 +12,10 @@ static struct pager *lock_owner(uintptr_t address, size_t size) {
             break;
         state_lock(pager);
         struct planner *planner = &pager->planner;
-        if (planner_find_again(planner, address) || ranges_overlap(&planner->chunks, address, size)) {
-            if ((distrusted_devices >> pager->device & 1 || state_has_unseen_work) && !planner->distrusts_tensors)
+        if (planner_find_again(planner, address) ||
+            ranges_overlap(&planner->chunks, address, size)) {
+            if ((distrusted_devices >> pager->device & 1 || state_has_unseen_work) &&
+                !planner->distrusts_tensors)
                 tensors_distrust(planner);
             return pager;
         }

@@ -23,8 +23,9 @@ void trace_use(const struct pager *pager, const struct use *use) {
             log_debug("pager %d pointer %#" PRIxPTR " %zu %d", pager->device, use->addresses[i],
                       use->sizes[i], use->are_inputs[i]);
     }
-    log_debug("pager %d launch %#" PRIxPTR " %" PRIu64 " %d %" PRIu64, pager->device, (uintptr_t)use->kernel,
-              planner_referenced_bytes(&pager->planner, false), use->is_known, clock_nanoseconds() / MICROSECOND);
+    log_debug("pager %d launch %#" PRIxPTR " %" PRIu64 " %d %" PRIu64, pager->device,
+              (uintptr_t)use->kernel, planner_referenced_bytes(&pager->planner, false),
+              use->is_known, clock_nanoseconds() / MICROSECOND);
 }
 
 void trace_tensor(const struct pager *pager, const char *event, uintptr_t address, size_t size) {
@@ -32,6 +33,7 @@ void trace_tensor(const struct pager *pager, const char *event, uintptr_t addres
 }
 
 void trace_run(const struct run *run) {
-    log_debug("pager 0 ran %#" PRIxPTR " %" PRIu64 " %" PRIu64 " %" PRIu64 " %d", (uintptr_t)run->kernel,
-              run->nanoseconds, run->on_host, run->on_device, run->had_link_alone);
+    log_debug("pager 0 ran %#" PRIxPTR " %" PRIu64 " %" PRIu64 " %" PRIu64 " %d",
+              (uintptr_t)run->kernel, run->nanoseconds, run->on_host, run->on_device,
+              run->had_link_alone);
 }

@@ -23,7 +23,7 @@
     X(PAGING_FLUSHES, "paging", "cache_flushes")                                                   \
     X(USED_IN_PLACE_BYTES, "paging", "bytes_used_in_place")                                        \
     X(DROPPED_BYTES, "paging", "bytes_dropped")                                                    \
-    X(HOST_PEAK, "paging", "host_peak") \
+    X(HOST_PEAK, "paging", "host_peak")                                                            \
     X(CPU_FAULTS, "cpu", "faults")                                                                 \
     X(CPU_WAITS, "cpu", "waits")                                                                   \
     X(BYTES_TO_CPU, "cpu", "bytes_to_cpu")                                                         \

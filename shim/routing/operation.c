@@ -142,8 +142,13 @@ int operation_prepare(struct operation *operation) {
         pager_expect_callback();
         scope_leave(scope);
     }
-    launch->use = (struct use){operation->kernel, operation->count, operation->addresses,
-                               operation->sizes, operation->are_inputs, operation->is_prefetch, false};
+    launch->use = (struct use){operation->kernel,
+                               operation->count,
+                               operation->addresses,
+                               operation->sizes,
+                               operation->are_inputs,
+                               operation->is_prefetch,
+                               false};
     launch->unknown_kernel = operation->unknown_kernel;
     launch->is_opaque = operation->is_unreadable || operation->is_graph ||
                         operation->count == OPERATION_MAX_POINTERS;
@@ -192,8 +197,9 @@ int operation_checked(int status) {
                       "includes paged blocks which a kernel's arguments do not name; for such a "
                       "program, set paging = safe");
     else if (status == GPU_ILLEGAL_ADDRESS && pager_has_overlapped())
-        log_warn_once("the GPU touched memory that it cannot reach. If the program has no such fault "
-                      "of its own, a kernel that mmshim knows has left its arguments: set paging = safe");
+        log_warn_once(
+            "the GPU touched memory that it cannot reach. If the program has no such fault "
+            "of its own, a kernel that mmshim knows has left its arguments: set paging = safe");
     else if (status == GPU_ILLEGAL_ADDRESS && settings.dry_run)
         log_warn_once(
             "the GPU touched memory that it cannot reach: with dry_run on, nothing is routed");

@@ -90,7 +90,8 @@ static void move(struct plan_chunk *chunk) {
     unsigned *spares = &spare_frames[__builtin_ctzll(bit)];
     *spares = chunk->is.on_device ? less_or_zero(*spares, 1) : *spares + 1;
     planner.spare_sizes = *spares > 0 ? planner.spare_sizes | bit : planner.spare_sizes & ~bit;
-    planner_set_whereabouts(&planner, chunk, (struct whereabouts){.on_device = !chunk->is.on_device});
+    planner_set_whereabouts(&planner, chunk,
+                            (struct whereabouts){.on_device = !chunk->is.on_device});
 }
 
 static void pause_and_fetch(void) {
@@ -100,7 +101,8 @@ static void pause_and_fetch(void) {
 }
 
 static void run_launch(const uint64_t *fields) {
-    struct use use = {(void *)fields[0], pointer_count, addresses, sizes, are_inputs, false, fields[2]};
+    struct use use = {(void *)fields[0], pointer_count, addresses, sizes,
+                      are_inputs,        false,         fields[2]};
     pointer_count = 0;
     tensors_expire(&planner, launch_count);
     if (launch_count + 1 == MAX_LAUNCHES || !planner_observe(&planner, &use))
@@ -116,7 +118,8 @@ static void run_launch(const uint64_t *fields) {
 }
 
 static void note_run(const uint64_t *fields) {
-    costs_note_run(&planner.costs, (struct run){(void *)fields[0], fields[1], fields[2], fields[3], fields[4]});
+    costs_note_run(&planner.costs,
+                   (struct run){(void *)fields[0], fields[1], fields[2], fields[3], fields[4]});
 }
 
 static void allocate_tensor(const uint64_t *fields) {
@@ -139,8 +142,10 @@ static void play(char *line) {
     static const struct {
         const char *word;
         void (*play)(const uint64_t *fields);
-    } events[] = {{"budget", set_budget},   {"add", add_chunk},     {"remove", remove_chunk},
-                  {"pointer", add_pointer}, {"launch", run_launch}, {"ran", note_run}, {"tensor", allocate_tensor}, {"placed", place_tensor}, {"freed", free_tensor}, {"kept", keep_block}};
+    } events[] = {{"budget", set_budget},      {"add", add_chunk},       {"remove", remove_chunk},
+                  {"pointer", add_pointer},    {"launch", run_launch},   {"ran", note_run},
+                  {"tensor", allocate_tensor}, {"placed", place_tensor}, {"freed", free_tensor},
+                  {"kept", keep_block}};
     char *rest = strstr(line, "pager ");
     if (!rest || !strtok(rest, " ") || !strtok(NULL, " "))
         return;

@@ -68,11 +68,13 @@ struct plan_chunk {
     struct plan_chunk *next_referenced, *next_reached;
 
     uint64_t last_use, last_gap, long_gap; /* the last: the longest of late */
-    uint64_t contexts[FORECAST_CONTEXTS], earlier_contexts[FORECAST_CONTEXTS]; /* of its last uses */
+    uint64_t contexts[FORECAST_CONTEXTS],
+        earlier_contexts[FORECAST_CONTEXTS]; /* of its last uses */
     struct expectation next_use;
     uint32_t expected_gap; /* what the use before the last said of the gap after the last */
 
-    /* The lowest and highest address that kernels have been given in it, where tensors may begin. */
+    /* The lowest and highest address that kernels have been given in it, where tensors may begin.
+     */
     uintptr_t first_start, last_start;
     uint64_t start_time;
     uintptr_t copy_base, copy_end; /* of the last large copy that began in it */

@@ -66,7 +66,8 @@ bool costs_is_sparse(const struct costs *costs, unsigned index) {
 }
 
 uint64_t costs_touched(const struct costs *costs, unsigned index, uint64_t bytes) {
-    return costs_is_sparse(costs, index) ? bytes * costs_in_place(costs, index) / COSTS_LINK : bytes;
+    return costs_is_sparse(costs, index) ? bytes * costs_in_place(costs, index) / COSTS_LINK
+                                         : bytes;
 }
 
 bool costs_wants_timing(struct costs *costs, unsigned index, const struct run *run, uint64_t now,
@@ -86,7 +87,8 @@ bool costs_wants_timing(struct costs *costs, unsigned index, const struct run *r
 void costs_note_run(struct costs *costs, struct run run) {
     unsigned index = costs_index(costs, run.kernel);
     struct kernel_cost *cost = &costs->kernels[index];
-    uint64_t nanoseconds = run.nanoseconds - LESSER(run.nanoseconds / 2, run.on_device / MIB * DEVICE_COST);
+    uint64_t nanoseconds =
+        run.nanoseconds - LESSER(run.nanoseconds / 2, run.on_device / MIB * DEVICE_COST);
     /* A run on the device shows how much it can have touched at most. */
     if (run.on_host == 0) {
         run.on_host = run.on_device;

@@ -61,7 +61,8 @@ size_t guesses_size(struct planner *planner, const struct plan_chunk *chunk, str
     size_t gap = gap_after(planner, chunk, rest), size = gap ?: rest.size;
     const struct vote *vote = cast_vote(&planner->guesses, argument, round_up(gap, MIB));
     bool is_alone = !chunk->array->adjoins && rest.size + SMALLEST_CHUNK > chunk->array->size;
-    if (vote->lead >= SURE_LEAD && size > GREATER(UNLIKELY_FACTOR * vote->size, planner->budget / 16) &&
+    if (vote->lead >= SURE_LEAD &&
+        size > GREATER(UNLIKELY_FACTOR * vote->size, planner->budget / 16) &&
         !(is_alone && gap == 0))
         size = vote->size;
     else if (gap == 0 && !is_alone)

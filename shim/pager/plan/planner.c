@@ -194,7 +194,9 @@ void planner_admit(struct planner *planner) {
     while (planner->wanted.first)
         list_remove(planner->wanted.first);
     if (planner->lacks_chunks) {
-        planner->touched_in_place = LESSER(planner->touched_in_place, costs_touched(&planner->costs, planner->kernel, planner_referenced_bytes(planner, false)));
+        planner->touched_in_place = LESSER(planner->touched_in_place,
+                                           costs_touched(&planner->costs, planner->kernel,
+                                                         planner_referenced_bytes(planner, false)));
         planner->costs.linked_kib += planner->touched_in_place / KIB;
     }
     if (planner->is_unbounded) {
@@ -226,5 +228,6 @@ bool planner_overlaps(const struct planner *planner) {
 
 bool planner_expects_unbounded(const struct planner *planner) {
     return !planner->may_overlap || (planner->is_pending && planner->is_unbounded) ||
-           (planner->last_unbounded > 0 && planner->now - planner->last_unbounded < RECENT_LAUNCHES);
+           (planner->last_unbounded > 0 &&
+            planner->now - planner->last_unbounded < RECENT_LAUNCHES);
 }

@@ -26,9 +26,9 @@ struct planner {
     bool has_overflowed;     /* the live bytes have not fitted */
     struct ranges chunks;
     struct list on_device, off_device;
-    struct list unmapped;      /* and not dead */
-    struct list revived;       /* blank, but no longer dead */
-    struct list dead_on_host;  /* whose frames could be given up */
+    struct list unmapped;     /* and not dead */
+    struct list revived;      /* blank, but no longer dead */
+    struct list dead_on_host; /* whose frames could be given up */
     uint64_t last_unbounded, last_bounded_kernel;
 
     /* How far off the next use of the best victim was, when that was last looked for. */

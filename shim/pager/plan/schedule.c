@@ -36,11 +36,12 @@ bool schedule_is_idle(const struct planner *planner, const struct plan_chunk *ch
  * chunk that was just used is as good a victim as another. Preferring some spreads the misses over
  * the loop, so that the link and the kernels can work side by side all the time. */
 static uint64_t rank(const struct planner *planner, const struct plan_chunk *chunk) {
-    return (chunk->range.base >> __builtin_ctzll(2 * planner->chunk_size)) * 0x9e3779b97f4a7c15 >> 56;
+    return (chunk->range.base >> __builtin_ctzll(2 * planner->chunk_size)) * 0x9e3779b97f4a7c15 >>
+           56;
 }
 
-/* While the link is the limit, a chunk that a cheap kernel uses once is fetched only into space that
- * costs no write-back. */
+/* While the link is the limit, a chunk that a cheap kernel uses once is fetched only into space
+ * that costs no write-back. */
 static bool is_worth_a_write_back(const struct planner *planner, const struct plan_chunk *chunk) {
     return chunk->is_blank || !costs_is_cheap(&planner->costs, chunk->next_use.kernel) ||
            wants_is_soon(planner, chunk->next_use.following_gap) ||
@@ -67,8 +68,7 @@ static uint64_t worth_evicting(const struct planner *planner, const struct plan_
     if (incoming && incoming->range.size != chunk->range.size)
         worth -= worth / 8;
     /* A chunk that will be used in place, or be dead by then, need not come back. */
-    if (chunk->next_use.finds_blank ||
-        !is_worth_a_write_back(planner, chunk))
+    if (chunk->next_use.finds_blank || !is_worth_a_write_back(planner, chunk))
         worth += worth / 2;
     if (spreads)
         worth += worth / 4 * rank(planner, chunk) / 256;
@@ -88,7 +88,8 @@ static struct step find_victim(const struct planner *planner, struct search sear
     EACH_PLAN_CHUNK(chunk, planner->on_device, side) {
         if (chunk->array->is_fixed || chunk->is.moving ||
             (planner->is_pending && chunk->reference_time == planner->now) ||
-            absence(planner, chunk) < (chunk->is_blank ? search.least_for_blank : search.least_absence))
+            absence(planner, chunk) <
+                (chunk->is_blank ? search.least_for_blank : search.least_absence))
             continue;
         uint64_t worth = worth_evicting(planner, chunk, search.incoming, spreads);
         if (!schedule_is_idle(planner, chunk, search.finished)) {
@@ -110,7 +111,8 @@ void schedule_refresh_horizon(struct planner *planner) {
     planner->horizon_time = planner->now;
     planner->horizon = 0;
     EACH_PLAN_CHUNK(chunk, planner->on_device, side) {
-        if (!chunk->array->is_fixed && !(planner->is_pending && chunk->reference_time == planner->now))
+        if (!chunk->array->is_fixed &&
+            !(planner->is_pending && chunk->reference_time == planner->now))
             planner->horizon = GREATER(planner->horizon, absence(planner, chunk));
     }
 }
@@ -127,7 +129,8 @@ static struct step step_towards(const struct planner *planner, struct plan_chunk
 struct step schedule_wanted(struct planner *planner, uint64_t finished) {
     struct step step = {STEP_NONE, NULL};
     for (struct plan_chunk *chunk; (chunk = PLAN_CHUNK_OF(planner->wanted.first, wanted));) {
-        struct search search = {chunk, finished, planner->has_overflowed ? chunk->least_absence : NEVER, 0};
+        struct search search = {chunk, finished,
+                                planner->has_overflowed ? chunk->least_absence : NEVER, 0};
         step = step_towards(planner, chunk, search);
         if (step.kind == STEP_NONE && !planner->has_overflowed) {
             search.least_absence = chunk->least_absence;

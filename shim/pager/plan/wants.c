@@ -26,10 +26,10 @@ static void want_for_cheap_kernel(struct planner *planner) {
     uint64_t cost = costs_in_place(&planner->costs, planner->kernel), coming = 0;
     schedule_refresh_horizon(planner);
     for (struct plan_chunk *chunk = planner->referenced; chunk; chunk = chunk->next_referenced) {
-        if (!chunk->is.on_device &&
-            (chunk->is_blank || pays_to_move(planner, chunk, cost) ||
-             !schedule_must_evict(planner, coming + chunk->range.size))) {
-            uint64_t gap = LESSER(chunk->next_use.time - planner->now, chunk->last_gap ?: UINT64_MAX);
+        if (!chunk->is.on_device && (chunk->is_blank || pays_to_move(planner, chunk, cost) ||
+                                     !schedule_must_evict(planner, coming + chunk->range.size))) {
+            uint64_t gap =
+                LESSER(chunk->next_use.time - planner->now, chunk->last_gap ?: UINT64_MAX);
             want(planner, chunk, chunk->is_blank ? 0 : WANTS_MARGIN * gap);
             coming += chunk->range.size;
         }

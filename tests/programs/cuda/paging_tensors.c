@@ -202,11 +202,17 @@ static void arena(void) {
 }
 
 int main(int argc, char **argv) {
-    static const struct scenario scenarios[] = {
-        SCENARIO(at_random), SCENARIO(growing),  SCENARIO(freed),
-        SCENARIO(notice_lost), SCENARIO(in_graph), SCENARIO(touched),
-        SCENARIO(handed_on), SCENARIO(remapped), SCENARIO(freed_before_its_launch),
-        SCENARIO(arena),     {0}};
+    static const struct scenario scenarios[] = {SCENARIO(at_random),
+                                                SCENARIO(growing),
+                                                SCENARIO(freed),
+                                                SCENARIO(notice_lost),
+                                                SCENARIO(in_graph),
+                                                SCENARIO(touched),
+                                                SCENARIO(handed_on),
+                                                SCENARIO(remapped),
+                                                SCENARIO(freed_before_its_launch),
+                                                SCENARIO(arena),
+                                                {0}};
     is_mapped = argc > 2;
     start_gpu(0);
     return run_scenario(scenarios, argc - is_mapped, argv);
