@@ -1,6 +1,8 @@
 /* ggml, as in llama.cpp. It lays all its tensors out in a few buffers, and frees only buffers. */
+#include "shim/compat/ggml.h"
+
+#include "shim/base/loader.h"
 #include "shim/compat/hooks.h"
-#include "shim/compat/sighting.h"
 #include "shim/pager/pager.h"
 #include "shim/routing/process.h"
 
@@ -47,4 +49,29 @@ enum kernel_kind ggml_kernel_kind(const struct sighting *kernel) {
     bool is_known = matches_any(kernel->launcher, "libggml-cuda.so libggml-cuda-*") &&
                     (matches_any(kernel->function, listed) || sighting_is_cub(kernel));
     return is_known ? KERNEL_KNOWN : KERNEL_UNKNOWN;
+}
+
+/* Their first parameter is the weights. */
+static const char readers[] =
+    "mul_mat_q mul_mat_vec_[qf] mul_mat_f mul_mat_f_ids dequantize_block* "
+    "convert_unary k_get_rows k_get_rows_float";
+
+/* In a mangled name the parameters follow the function's name, or else the end of its template
+ * arguments and its result, `Ev`. */
+static const char *mangled_parameters(const struct sighting *kernel) {
+    const char *at = strstr(kernel->name, kernel->function) + strlen(kernel->function);
+    if (*at != 'I')
+        return at;
+    const char *parameters = "";
+    while ((at = strstr(at, "Ev")))
+        parameters = at += strlen("Ev");
+    return parameters;
+}
+
+bool ggml_only_reads_first(const struct sighting *kernel) {
+    if (!kernel->is_mangled || ggml_kernel_kind(kernel) != KERNEL_KNOWN ||
+        !matches_any(kernel->function, readers) || !strstr(kernel->name, kernel->function))
+        return false;
+    /* A pointer to const. A type that only refers back to an earlier one is not resolved. */
+    return starts_with(mangled_parameters(kernel), "PK");
 }

@@ -37,6 +37,8 @@ struct optional_hook {
 
 bool cublas_hook_named(const char *name, struct optional_hook *hook);
 bool ggml_hook_named(const char *name, struct optional_hook *hook);
+bool products_hook_named(const char *name, struct optional_hook *hook);
+bool unseen_hook_named(const char *name, struct optional_hook *hook);
 bool pytorch_hook_named(const char *name, struct optional_hook *hook);
 bool mpi_hook_named(const char *name, struct optional_hook *hook);
 bool verbs_hook_named(const char *name, struct optional_hook *hook);
@@ -44,5 +46,6 @@ bool verbs_hook_named(const char *name, struct optional_hook *hook);
 static inline bool optional_hook_named(const char *name, struct optional_hook *hook) {
     return mpi_hook_named(name, hook) || verbs_hook_named(name, hook) ||
            cublas_hook_named(name, hook) || ggml_hook_named(name, hook) ||
+           products_hook_named(name, hook) || unseen_hook_named(name, hook) ||
            pytorch_hook_named(name, hook);
 }

@@ -9,12 +9,14 @@
 #include "shim/base/log.h"
 #include "shim/base/pages.h"
 #include "shim/compat/cublas.h"
+#include "shim/compat/ggml.h"
 #include "shim/placements/captures.h"
 
 enum { BUCKETS = 4096 };
 #define STORE_BYTES (256 * KIB)
 
 THREAD_LOCAL unsigned kernels_in_doubt;
+atomic_bool kernels_are_all_unknown;
 
 /* Under LOCK_KERNELS. */
 static struct kernel **buckets;
@@ -53,7 +55,11 @@ static struct kernel *kernel_named(const char *name) {
 
 static enum kernel_kind kind_of(const struct sighting *kernel) {
 #define ASK_LIST(library) library##_kernel_kind(kernel) ?:
-    return KERNEL_LISTS(ASK_LIST) KERNEL_UNKNOWN;
+    enum kernel_kind kind = KERNEL_LISTS(ASK_LIST) KERNEL_UNKNOWN;
+    /* Such an iterator points one past its tensor, and so perhaps into the next. */
+    if (strstr(kernel->name, "reverse_iterator") || strstr(kernel->name, "ReverseIterator"))
+        return kind > KERNEL_KNOWN ? KERNEL_UNLISTED : KERNEL_UNKNOWN;
+    return kind;
 }
 
 static bool is_trusted(enum kernel_kind kind) {
@@ -64,6 +70,7 @@ struct kernel *kernels_meet(const char *name, bool is_launch) {
     struct sighting sighting;
     sighting_take(&sighting, name);
     enum kernel_kind kind = kind_of(&sighting);
+    bool only_reads_first = ggml_only_reads_first(&sighting);
     lock(LOCK_KERNELS);
     struct kernel *kernel = kernel_named(name);
     /* Who reads a graph says little of who launched its kernels. Of two launchers of one name, the
@@ -72,6 +79,7 @@ struct kernel *kernels_meet(const char *name, bool is_launch) {
                               (is_launch && is_trusted(kernel->kind) && !is_trusted(kind)));
     if (decides) {
         kernel->kind = kind;
+        kernel->only_reads_first = only_reads_first;
         kernel->was_launched = is_launch;
     }
     unlock(LOCK_KERNELS);

@@ -14,6 +14,7 @@ struct kernel {
     struct kernel *next;
     _Atomic enum kernel_kind kind;
     atomic_bool was_captured_in_doubt;
+    atomic_bool only_reads_first; /* nothing is written through its first parameter */
     bool was_launched;
     char name[];
 };
@@ -33,11 +34,15 @@ static inline void kernels_pass_unseen(void) {
     kernels_in_doubt |= KERNELS_NEXT_FEW;
 }
 
+extern __attribute__((visibility("hidden"))) atomic_bool kernels_are_all_unknown;
+
 bool kernels_judge_closed(struct kernel *kernel, bool is_launch);
 
 /* For each launch, and for each node of a graph. */
 static inline bool kernels_is_known(struct kernel *kernel, bool is_launch) {
     enum kernel_kind kind = kernel->kind;
+    if (kernels_are_all_unknown)
+        return false;
     if (kind > KERNEL_KNOWN)
         return kernels_judge_closed(kernel, is_launch);
     if (is_launch)

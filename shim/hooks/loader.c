@@ -7,6 +7,7 @@
 #include "shim/base/log.h"
 #include "shim/compat/cublas.h"
 #include "shim/compat/hooks.h"
+#include "shim/compat/unseen.h"
 #include "shim/hooks/hook.h"
 #include "shim/hooks/libc.h"
 #include "shim/hooks/weak.h"
@@ -14,7 +15,7 @@
 #include "shim/routing/process.h"
 
 dlsym_function *choose_dlsym(void *handle, const char *name, const void *caller);
-void *choose_dlopen(const char *path, int flags);
+void *choose_dlopen(const char *path, int flags, const void *caller);
 
 /* What the caller would find without the shim. */
 static void *look_past_shim(void *handle, const char *name, const void *caller) {
@@ -90,6 +91,7 @@ dlsym_function *choose_dlsym(void *handle, const char *name, const void *caller)
     /* Nothing of ours runs as dlopen returns; this comes before most plugins' first call. */
     if (is_link_map(handle))
         weak_references_mend(handle);
+    unseen_check_new_libraries();
     struct optional_hook optional;
     if (name && optional_hook_named(name, &optional) &&
         (handle != RTLD_NEXT || (loader_precedes_shim(caller) && !binding_is_possible(name))))
@@ -106,9 +108,9 @@ dlsym_function *choose_dlsym(void *handle, const char *name, const void *caller)
     return look_up_hooked;
 }
 
-void *choose_dlopen(const char *path, int flags) {
+void *choose_dlopen(const char *path, int flags, const void *caller) {
     static void *_Atomic real;
-    (void)path;
+    unseen_note_dlopen(path, caller);
     if (flags & RTLD_DEEPBIND) {
         heap_limits_note_deep_binding();
         cublas_distrust("a library was loaded with RTLD_DEEPBIND");

@@ -47,7 +47,7 @@ static int set_in_pieces(const struct operation *operation, struct cuda_memset_n
 #define READ_LINEAR add_copy(&operation, (uintptr_t)to, (uintptr_t)from, size)
 #define LINEAR READ_LINEAR, ROW(MEMORY(to), MEMORY(from), size)
 #define TO_ARRAY                                                                                   \
-    operation_add(&operation, (uintptr_t)from, size),                                              \
+    add_source(&operation, (uintptr_t)from, size),                                                 \
         ROW(cuda_array_side(array, offset), MEMORY(from), size)
 #define FROM_ARRAY                                                                                 \
     operation_add(&operation, (uintptr_t)to, size),                                                \

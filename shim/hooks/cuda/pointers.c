@@ -4,23 +4,37 @@
 
 #include "shim/base/pages.h"
 #include "shim/base/scope.h"
+#include "shim/compat/captured_inputs.h"
 #include "shim/compat/kernels.h"
+#include "shim/compat/products.h"
+#include "shim/compat/unseen.h"
 #include "shim/gpu/cuda/arguments.h"
 #include "shim/gpu/cuda/pieces.h"
 #include "shim/gpu/cuda/vendor.h"
 #include "shim/placements/captures.h"
 
+void add_source(struct operation *operation, uintptr_t from, size_t size) {
+    size_t at = operation->count;
+    operation_add(operation, from, size);
+    if (at < operation->count)
+        operation->are_inputs[at] = true;
+}
+
 /* Arguments have no types, so every aligned word of them may be a pointer. */
-static void add_words(struct operation *operation, const char *bytes, size_t size) {
+static void add_words(struct operation *operation, const char *bytes, size_t size,
+                      bool starts_with_input) {
     operation_reads(operation, bytes, size);
     for (size_t at = 0; bytes && at + sizeof(uintptr_t) <= size; at += sizeof(uintptr_t)) {
         uintptr_t word;
         memcpy(&word, bytes + at, sizeof word);
-        operation_add(operation, word, 0);
+        if (at == 0 && starts_with_input)
+            add_source(operation, word, 0);
+        else
+            operation_add(operation, word, 0);
     }
 }
 
-static void add_packed(struct operation *operation, void **extra) {
+static void add_packed(struct operation *operation, void **extra, bool starts_with_input) {
     const char *buffer = NULL;
     const size_t *size = NULL;
     void **end = extra;
@@ -34,7 +48,7 @@ static void add_packed(struct operation *operation, void **extra) {
     }
     operation_reads(operation, extra, (size_t)(end + 1 - extra) * sizeof *extra);
     operation_reads(operation, size, sizeof *size);
-    add_words(operation, buffer, size ? *size : 0);
+    add_words(operation, buffer, size ? *size : 0, starts_with_input);
 }
 
 static void meet_kernel(struct cuda_layout *layout, bool is_launch) {
@@ -55,23 +69,50 @@ static void judge_kernel(struct operation *operation, struct kernel *kernel, boo
     }
 }
 
+/* By value, never by place: a kernel's word may be a stale copy of A in one launch, and the
+ * workspace in the next. */
+static void mark_product_inputs(struct operation *operation, const struct kernel *kernel,
+                                bool is_launch) {
+    struct pointer_list pointers = {operation->count, operation->addresses, operation->are_inputs};
+    if (is_launch) {
+        for (size_t i = 0; i < pointers.count; i++)
+            pointers.are_inputs[i] = products_is_input(pointers.addresses[i]);
+        if (captures_any())
+            captured_inputs_note(kernel, pointers);
+    } else {
+        captured_inputs_recall(kernel, pointers);
+    }
+    /* Only now, as a launch that is in doubt may have a node that is not. */
+    if (operation->unknown_kernel || operation->count == OPERATION_MAX_POINTERS)
+        memset(pointers.are_inputs, false, pointers.count);
+}
+
 void add_arguments(struct operation *operation, void *function, void **parameters, void **extra) {
     struct cuda_layout layout;
     layout.note = NULL;
     bool is_launch = operation->kind == OPERATION_KERNEL;
     bool has_layout = function && cuda_layout_of(function, &layout);
-    operation->kernel = function;
+    unseen_check_new_libraries();
     if (has_layout && !layout.note && pager_is_enabled())
         meet_kernel(&layout, is_launch);
-    judge_kernel(operation, layout.note, is_launch);
+    struct kernel *kernel = layout.note;
+    /* What the pager learns of one handle holds for the others of that name. */
+    operation->kernel = kernel ? (void *)kernel : function;
+    judge_kernel(operation, kernel, is_launch);
+    bool only_reads_first = kernel && !operation->unknown_kernel && kernel->only_reads_first;
     if (extra)
-        add_packed(operation, extra);
-    if (!parameters || !function)
-        return;
-    operation->is_unreadable |= !has_layout;
-    operation_reads(operation, parameters, layout.count * sizeof *parameters);
-    for (size_t i = 0; i < layout.count; i++)
-        add_words(operation, parameters[i], cuda_parameter_size(&layout, i));
+        add_packed(operation, extra, only_reads_first);
+    if (parameters && function) {
+        operation->is_unreadable |= !has_layout;
+        operation_reads(operation, parameters, layout.count * sizeof *parameters);
+        for (size_t i = 0; i < layout.count; i++)
+            add_words(operation, parameters[i], cuda_parameter_size(&layout, i),
+                      only_reads_first && i == 0);
+    }
+    if (kernel && kernel->kind == KERNEL_LISTED_CUBLAS)
+        mark_product_inputs(operation, kernel, is_launch);
+    else if (!kernel && is_launch && captures_any() && pager_is_enabled())
+        captured_inputs_give_up();
 }
 
 static bool is_paged(const void *address) {
@@ -107,17 +148,16 @@ bool are_plain_arguments(void *function, void **parameters, void **extra) {
 
 void add_copy(struct operation *operation, uintptr_t to, uintptr_t from, size_t size) {
     operation_add(operation, to, size);
-    operation_add(operation, from, size);
+    add_source(operation, from, size);
 }
 
 static void add_shape(struct operation *operation, const struct cuda_copy_3d *copy) {
     for (int i = 0; copy->height > 0 && copy->depth > 0 && i < 2; i++) {
         const struct cuda_copy_3d_side *side = i ? &copy->from : &copy->to;
         uintptr_t start = cuda_row_start(side, 0, 0);
+        size_t size = cuda_row_start(side, copy->height - 1, copy->depth - 1) + copy->width - start;
         if (side->type != CUDA_MEMORY_ARRAY)
-            operation_add(operation, start,
-                          cuda_row_start(side, copy->height - 1, copy->depth - 1) + copy->width -
-                              start);
+            (i ? add_source : operation_add)(operation, start, size);
     }
 }
 

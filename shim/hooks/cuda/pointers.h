@@ -8,6 +8,8 @@
 bool are_plain_arguments(void *function, void **parameters, void **extra);
 
 void add_arguments(struct operation *operation, void *function, void **parameters, void **extra);
+/* For memory that is only read. */
+void add_source(struct operation *operation, uintptr_t from, size_t size);
 void add_copy(struct operation *operation, uintptr_t to, uintptr_t from, size_t size);
 void add_copy_2d(struct operation *operation, const struct cuda_copy_2d *copy);
 void add_copy_3d(struct operation *operation, const struct cuda_copy_3d *copy);
