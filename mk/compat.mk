@@ -10,7 +10,8 @@ link_compat_mock = mkdir -p $(@D) && $(CC) $(DIALECT) $(WARNINGS) $(CFLAGS) $(LD
 link_named_mock = $(link_compat_mock) -Wl,-soname,$(@F),-rpath,'$$ORIGIN'
 
 .PHONY: compat-mocks
-compat-mocks: $(COMPAT_LINKED) $(addprefix $(COMPAT_BIN)/,launcher.so cublas.so spy.so)
+compat-mocks: $(COMPAT_LINKED) $(addprefix $(COMPAT_BIN)/,launcher.so cublas.so spy.so \
+    cufile.so decoder.so)
 TEST_TARGETS += compat-mocks
 
 $(COMPAT_BIN)/libc10.so: $(COMPAT_SOURCE)/c10.c $(COMPAT_HEADERS)
@@ -28,7 +29,16 @@ $(COMPAT_BIN)/launcher.so: $(COMPAT_SOURCE)/launcher.c $(COMPAT_HEADERS)
 $(COMPAT_BIN)/cublas.so: $(COMPAT_SOURCE)/cublas.c $(COMPAT_SOURCE)/launcher.c $(COMPAT_HEADERS)
 	$(link_compat_mock) -Wl,-Bsymbolic-functions
 
-SPIED := add_arguments pager_keep_block pager_distrust_tensors \
+$(COMPAT_BIN)/cufile.so: $(COMPAT_SOURCE)/cufile.c
+	$(link_compat_mock)
+
+$(COMPAT_BIN)/libnvcuvid.so.1: $(COMPAT_SOURCE)/launcher.c $(COMPAT_HEADERS)
+	$(link_named_mock)
+
+$(COMPAT_BIN)/decoder.so: $(COMPAT_SOURCE)/launcher.c $(COMPAT_BIN)/libnvcuvid.so.1
+	$(link_named_mock) -Wl,--no-as-needed $(COMPAT_BIN)/libnvcuvid.so.1
+
+SPIED := add_arguments operation_prepare pager_stop_overlapping pager_keep_block pager_distrust_tensors \
     $(addprefix pager_tensor_,allocated freed placed)
 $(COMPAT_BIN)/spy.so: $(BUILD)/obj/$(COMPAT_SOURCE)/spy.c.o $(LIBRARY_OBJECTS) $(COMMON_OBJECTS) \
     shim/compat/verbs.ld

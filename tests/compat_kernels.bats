@@ -128,3 +128,24 @@ never_from() {
 @test "a driver that gives no names has no known kernels" {
     SIM_FAIL_CALL=cuKernelGetName judged '(unnamed)' from ./libtorch_cuda.so launch "$REDUCE"
 }
+
+@test "a kernel with a reverse iterator is unknown" {
+    never_from libtorch_cuda.so _ZN3cub16DeviceScanKernelIN6thrust16reverse_iteratorIPiEEEEvT_
+}
+
+@test "the pager takes two handles of one name for one kernel" {
+    SPY_REPEATS=1 judged 'one one again two' from ./extension.so launch one launch one launch two
+}
+
+@test "no kernel is known once OptiX or a video engine is loaded, or a library that links one" {
+    mock libnvoptix.so.1
+    known=(from ./libtorch_cuda.so launch "$REDUCE")
+    judged "known stop $REDUCE" "${known[@]}" through ./libnvoptix.so.1 launch "$REDUCE"
+    judged "known stop $REDUCE" "${known[@]}" through "$MOCKS/decoder.so" launch "$REDUCE"
+}
+
+@test "the same holds from the first cuFile call, and not from its loading" {
+    known=(from ./libtorch_cuda.so launch "$REDUCE")
+    judged "known stop $REDUCE" from "$MOCKS/cufile.so" "${known[@]}" \
+        from "$MOCKS/cufile.so" cufile "${known[@]}"
+}

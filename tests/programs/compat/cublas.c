@@ -1,4 +1,6 @@
 /* With launcher.c, a mock of libcublas.so. */
+#include <stdarg.h>
+
 #include "tests/programs/compat/launcher.h"
 
 int cublasGemmBatchedEx(void *function, long a, long b, long c, long d, long e, long f, long g,
@@ -15,4 +17,33 @@ int cublasGemmBatchedEx(void *function, long a, long b, long c, long d, long e, 
 int cublasLtMatrixLayoutSetAttribute(void *layout, int attribute, const void *value, size_t size) {
     (void)layout, (void)attribute, (void)value, (void)size;
     return 0;
+}
+
+int cublasSgemm_v2(struct mock_launch *launch, int transpose_a, int transpose_b, int m, int n,
+                   int k, const void *alpha, CUdeviceptr a, int lda, CUdeviceptr b, int ldb,
+                   const void *beta, CUdeviceptr c, int ldc) {
+    (void)transpose_a, (void)transpose_b, (void)m, (void)n, (void)k, (void)alpha, (void)a;
+    (void)lda, (void)b, (void)ldb, (void)beta, (void)c, (void)ldc;
+    return launcher_run(launch);
+}
+
+#define PRODUCT(name)                                                                              \
+    int name(struct mock_launch *launch);                                                          \
+    int name(struct mock_launch *launch) {                                                         \
+        return launcher_run(launch);                                                               \
+    }
+PRODUCT(cublasDgemv_v2)
+PRODUCT(cublasGemmEx_64)
+PRODUCT(cublasHgemmStridedBatched)
+PRODUCT(cublasLtMatmul)
+
+int cublasGemmStridedBatchedEx(struct mock_launch *launch, ...);
+int cublasGemmStridedBatchedEx(struct mock_launch *launch, ...) {
+    va_list rest;
+    long last = 0;
+    va_start(rest, launch);
+    for (int at = 1; at <= LAST_PRODUCT_ARGUMENT; at++)
+        last = va_arg(rest, long);
+    va_end(rest);
+    return last == LAST_PRODUCT_ARGUMENT ? launcher_run(launch) : -1;
 }

@@ -14,3 +14,9 @@ int launcher_launch(void *function) {
         cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, CU_STREAM_PER_THREAD, arguments, NULL);
     return status;
 }
+
+int launcher_run(const struct mock_launch *launch) {
+    volatile int status = cuLaunchKernel(launch->function, 1, 1, 1, 1, 1, 1, 0, launch->stream,
+                                         launch->arguments, NULL);
+    return status;
+}
