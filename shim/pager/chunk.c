@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "shim/base/log.h"
+#include "shim/pager/copies.h"
 #include "shim/pager/granules.h"
 #include "shim/pager/state.h"
 #include "shim/pager/trace.h"
@@ -77,6 +78,7 @@ static bool is_bound_for_device(const struct chunk *chunk) {
 static void check_invariants(const struct chunk *chunk, enum chunk_event event) {
     bool has_mirror = chunk->cpu == CPU_CACHED || chunk->cpu == CPU_SNAPSHOT;
     INSIST((chunk_is_in_place(chunk) || chunk->residency == CHUNK_EMPTY) == !chunk->frame);
+    INSIST(!chunk->copy || (chunk->frame->on_device && !chunk->move));
     INSIST(chunk_is_moving(chunk) == (chunk->move != NULL));
     INSIST(!chunk->frame ||
            chunk->frame->on_device == (is_bound_for_device(chunk) != chunk_is_moving(chunk)));
@@ -107,6 +109,8 @@ static void update_planner(struct chunk *chunk, enum chunk_event event) {
 static void update_residency(struct chunk *chunk, enum chunk_event event) {
     struct paged *block = chunk->block;
     struct pager *pager = block->pager;
+    if (!is_bound_for_device(chunk) || event == EVENT_DELIST)
+        copies_forget(chunk);
     update_planner(chunk, event);
     bool is_enlisted = chunk->plan.side.list != NULL;
     list_remove(&chunk->landed);

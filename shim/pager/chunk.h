@@ -67,9 +67,10 @@ struct chunk {
     enum cpu_state cpu;
 
     struct frame *frame;
+    struct frame *copy; /* see copies.h */
     struct move *move;
     /* Its places in the pager's lists. */
-    struct link landed, open, placed, unpinned, aliased;
+    struct link landed, copied, open, placed, unpinned, aliased;
 
     /* The context of each registration: at the chunk's own address, and at the mirror's alias. */
     void *pinned_in, *aliased_in;

@@ -33,7 +33,7 @@ static struct lap *reserve_lap(struct pager *pager, const void *kernel, uint64_t
 void following_admit(struct pager *pager, struct pager_launch *launch, bool is_unseen) {
     struct planner *planner = &pager->planner;
     bool is_in_context = launch->context.handle == pager->context.handle;
-    uint64_t on_host = planner->lacks_chunks ? planner_referenced_bytes(planner, false) : 0;
+    uint64_t on_host = planner->bytes_on_host;
     if (on_host > 0)
         tally_count(COUNTER_USED_IN_PLACE_BYTES, planner->touched_in_place);
     if (is_in_context && (launch->lap = reserve_lap(pager, launch->use.kernel, on_host)))

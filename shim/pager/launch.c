@@ -79,7 +79,7 @@ static void observe(struct pager *pager, struct passage *passage) {
     use->is_known = !launch->is_opaque && (!launch->unknown_kernel || pager->spares_unnamed);
     following_catch_up(pager);
     if (pager->planner.freed_tensors.first)
-        tensors_expire(&pager->planner, gate_launches());
+        tensors_expire(&pager->planner, gate_launches(), use);
     passage->time = planner_observe(&pager->planner, use) ? pager->planner.now : 0;
     if (passage->time)
         trace_use(pager, use);
@@ -92,7 +92,7 @@ static void admit(struct pager *pager, struct passage *passage) {
     launch->gates |= 1ULL << pager->device;
     if (passage->time)
         planner_admit(planner);
-    if (planner->revived.first && reaches_all(pager, passage))
+    if (is_unseen(pager, passage) || (planner->is_unbounded && !passage->time))
         planner_admit_unseen(planner);
     if (planner->is_unbounded && passage->is_own)
         pager->unknown_kernel = launch->use.is_known ? NULL : launch->unknown_kernel;

@@ -3,6 +3,7 @@
 #include "shim/base/clock.h"
 #include "shim/base/log.h"
 #include "shim/pager/alias.h"
+#include "shim/pager/copies.h"
 #include "shim/report/tally.h"
 
 /* A copy takes a millisecond. Only one that is stuck behind the program's work takes this long. */
@@ -25,14 +26,18 @@ static void poison(struct pager *pager, struct frame *frame) {
 #endif
 }
 
+static void lose_frame(struct chunk *chunk) {
+    frames_give(&chunk->block->pager->frames, chunk->frame);
+    chunk->frame = NULL;
+    chunk_apply(chunk, EVENT_DROP);
+}
+
 /* The chunk is unmapped, and its bytes do not matter. `frame` may be NULL. */
 static void replace_frame(struct chunk *chunk, struct frame *frame) {
     struct pager *pager = chunk->block->pager;
     if (chunk->frame) {
         tally_count(COUNTER_DROPPED_BYTES, chunk->frame->size);
-        frames_give(&pager->frames, chunk->frame);
-        chunk->frame = NULL;
-        chunk_apply(chunk, EVENT_DROP);
+        lose_frame(chunk);
     }
     if (!frame)
         return;
@@ -118,9 +123,12 @@ int moves_take_frame(struct pager *pager, bool on_device, size_t size, struct fr
                       is_frame_coming(pager, size)))
         return GPU_NOT_READY;
     int status;
+    if (!on_device)
+        copies_make_way(pager, size, false);
     do
         status = frames_take(&pager->frames, on_device, size, pager->limit, frame);
-    while (status == FRAMES_PAST_HOST_LIMIT && alias_drop_one(pager));
+    while (status == FRAMES_PAST_HOST_LIMIT &&
+           (copies_make_way(pager, size, true) || alias_drop_one(pager)));
     return status;
 }
 
@@ -169,7 +177,15 @@ static void enqueue(struct pager *pager, struct copy_queue *queue, struct move *
         queue->batch_bytes = 0;
         queue->is_batch_duplex = pager->queues[true].count > 0;
     }
-    queue->batch_bytes += move->source->size;
+    queue->batch_bytes += move->size;
+}
+
+/* The chunk is unmapped, and `copy` has all its bytes. */
+static void leave_clean(struct chunk *chunk, struct frame *copy) {
+    lose_frame(chunk);
+    chunk->frame = copy;
+    chunk_apply(chunk, EVENT_GAIN_HOST_FRAME);
+    land(chunk);
 }
 
 int moves_start(struct pager *pager, struct chunk *chunk) {
@@ -178,7 +194,8 @@ int moves_start(struct pager *pager, struct chunk *chunk) {
     bool inward = !chunk->frame->on_device;
     struct copy_queue *queue = &pager->queues[inward];
     size_t size = chunk->frame->size;
-    if (queue->failure != GPU_OK)
+    /* The choice of this chunk holds only for as long as the lock does. */
+    if (queue->failure != GPU_OK && !pager->mover.lets_launches_by)
         moves_poll(pager);
     if (queue->failure != GPU_OK) {
         if (queue->failure != GPU_NOT_READY && is_worth_telling(queue->failure))
@@ -191,12 +208,23 @@ int moves_start(struct pager *pager, struct chunk *chunk) {
         return GPU_NOT_READY;
     struct move *move = move_at(queue, queue->count);
     *move = (struct move){.source = chunk->frame, .event = move->event};
-    int status = moves_take_frame(pager, inward, size, &move->target);
+    int status = chunk->copy ? GPU_OK : moves_take_frame(pager, inward, size, &move->target);
     if (status != GPU_OK)
         return status;
+    move->target = move->target ?: chunk->copy;
     status = prepare(pager, queue, move) ?: moves_unmap(chunk);
+    struct range part = copies_written(chunk);
+    size_t offset = part.base - chunk->plan.range.base;
+    copies_take(chunk);
+    move->size = part.size;
+    if (status == GPU_OK && part.size == 0) {
+        leave_clean(chunk, move->target);
+        return GPU_OK;
+    }
     if (status == GPU_OK)
-        status = pager->driver->copy(move->target->alias, move->source->alias, size, queue->stream);
+        status = MOVER_UNLOCKED(pager, pager->driver->copy(move->target->alias + offset,
+                                                           move->source->alias + offset, part.size,
+                                                           queue->stream));
     if (status != GPU_OK) {
         frames_give(&pager->frames, move->target);
         map_or_tell(chunk);
@@ -206,6 +234,8 @@ int moves_start(struct pager *pager, struct chunk *chunk) {
     move->chunk = chunk;
     chunk->move = move;
     chunk_apply(chunk, EVENT_START_MOVE);
+    if (inward)
+        copies_expect(chunk);
     return GPU_OK;
 }
 
@@ -232,13 +262,15 @@ static void end_oldest(struct pager *pager, struct copy_queue *queue) {
         costs_note_move(&pager->planner.costs, (queue->since - queue->batch_start) / 10 * 11,
                         queue->batch_bytes);
     move->source->readers--;
-    frames_give(&pager->frames, chunk ? move->source : move->target);
-    if (!chunk)
+    if (!chunk) {
+        frames_give(&pager->frames, move->target);
         return;
+    }
     chunk->frame = move->target;
     leave_move(chunk, EVENT_END_MOVE);
+    copies_keep(chunk, move->source);
     tally_count(chunk->frame->on_device ? COUNTER_PAGED_IN_BYTES : COUNTER_PAGED_OUT_BYTES,
-                chunk->frame->size);
+                move->size);
     land(chunk);
 }
 
@@ -249,7 +281,7 @@ static bool poll_queue(struct pager *pager, struct copy_queue *queue) {
     int status =
         move->is_recorded ? GPU_OK : pager->driver->record_event(move->event, queue->stream);
     move->is_recorded = status == GPU_OK;
-    status = status ?: pager->driver->query_event(move->event);
+    status = status ?: MOVER_UNLOCKED(pager, pager->driver->query_event(move->event));
     bool is_under_way =
         status == GPU_NOT_READY && clock_nanoseconds() - queue->since < COPY_TIMEOUT;
     if (status == GPU_NOT_READY && !is_under_way && queue->failure == GPU_OK)

@@ -42,7 +42,7 @@ bool prefetch_poll(struct pager *pager) {
     bool has_landed = moves_poll(pager);
     if (has_landed)
         pager->prefetch.next_search = 0;
-    return progress_advance(&pager->progress) || has_landed;
+    return MOVER_UNLOCKED(pager, progress_advance(&pager->progress)) || has_landed;
 }
 
 bool prefetch_step(struct pager *pager) {

@@ -7,10 +7,12 @@
 #include "shim/base/lock.h"
 #include "shim/base/log.h"
 #include "shim/base/settings.h"
+#include "shim/pager/copies.h"
 #include "shim/pager/trace.h"
 #include "shim/placements/budget.h"
 
 #define SPARE_HOST_BYTES (768 * MIB)
+#define LOCK_SPIN (200 * MICROSECOND)
 
 struct pager *_Atomic pagers[GPU_MAX_DEVICES], *_Atomic first_pager;
 atomic_int state_alerts;
@@ -60,8 +62,7 @@ static void set_up(struct pager *pager, const struct gpu_vendor *vendor, int dev
     pager->progress.driver = pager->stopwatch.driver = vendor->paging;
     pager->device = pager->frames.device = device;
     pager->context = (struct gpu_context){vendor, device, NULL};
-    /* The mover's turns are shorter than a sleep. */
-    pager->lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
+    pthread_mutex_init(&pager->lock, NULL);
     pager->frames.records = (struct slab)SLAB_OF(struct frame);
     pager->block_records = (struct slab)SLAB_OF(struct paged);
     pager->chunk_records = (struct slab)SLAB_OF(struct chunk);
@@ -96,15 +97,15 @@ struct pager *state_of(const struct gpu_vendor *vendor, int device) {
 
 void state_lock(struct pager *pager) {
     touch_begin_unordered();
+    if (pthread_mutex_trylock(&pager->lock) == 0)
+        return;
+    /* Most of the mover's turns are shorter than a sleep. */
+    for (uint64_t start = clock_nanoseconds(); clock_nanoseconds() - start < LOCK_SPIN;
+         sched_yield()) {
+        if (pthread_mutex_trylock(&pager->lock) == 0)
+            return;
+    }
     pthread_mutex_lock(&pager->lock);
-}
-
-bool state_try_lock(struct pager *pager) {
-    touch_begin_unordered();
-    bool is_locked = pthread_mutex_trylock(&pager->lock) == 0;
-    if (!is_locked)
-        touch_end_unordered();
-    return is_locked;
 }
 
 void state_unlock(struct pager *pager) {
@@ -152,12 +153,18 @@ void state_refresh_limit(struct pager *pager) {
 }
 
 /* A training step fills and empties the host's side, and frames are slow to make. */
+uint64_t state_host_bound(const struct pager *pager) {
+    uint64_t overflow = less_or_zero(pager->planner.total_bytes, pager->planner.budget);
+    return overflow ? overflow + overflow / 5 + SPARE_HOST_BYTES : 0;
+}
+
 void state_trim_frames(struct pager *pager) {
     struct frames *frames = &pager->frames;
-    uint64_t overflow = less_or_zero(pager->planner.total_bytes, pager->planner.budget);
-    uint64_t in_use = frames->host_bytes - frames->spares[false].bytes;
-    frames_trim(frames, false,
-                overflow ? less_or_zero(overflow + overflow / 5 + SPARE_HOST_BYTES, in_use) : 0);
+    if (state_host_bound(pager) == 0)
+        copies_make_way(pager, 0, true);
+    frames_trim(
+        frames, false,
+        less_or_zero(state_host_bound(pager), frames->host_bytes - frames->spares[false].bytes));
     frames_trim(frames, true, less_or_zero(pager->limit, frames_in_use_on_device(frames)));
 }
 

@@ -38,6 +38,7 @@ struct copy_queue {
         struct chunk *chunk; /* NULL once cancelled */
         struct frame *source, *target;
         void *event;
+        size_t size; /* that is copied */
         bool is_recorded;
     } moves[COPY_QUEUE_LENGTH];
 };
@@ -74,6 +75,7 @@ struct pager {
 
     /* Chunks. */
     struct list landed; /* unmapped, and to be mapped soon */
+    struct list copied; /* on the device, and on the host too */
     struct list in_place, pageable;
     struct list leaving; /* to go in place at the next pause */
     struct list open;    /* to the CPU, until the next launch */
@@ -132,7 +134,6 @@ struct pager *state_of(const struct gpu_vendor *vendor, int device);
 
 /* For the program's threads. */
 void state_lock(struct pager *pager);
-bool state_try_lock(struct pager *pager);
 void state_unlock(struct pager *pager);
 
 /* Gives the pager a context, if it has none. */
@@ -144,6 +145,8 @@ bool state_enter_context(const struct pager *pager, struct gpu_saved *saved);
 void state_refresh_limit(struct pager *pager);
 void state_set_limit(struct pager *pager, uint64_t limit);
 
+/* How much host memory the pager keeps, with spare frames and copies. */
+uint64_t state_host_bound(const struct pager *pager);
 /* Gives up the spare frames that the job is unlikely to need again. */
 void state_trim_frames(struct pager *pager);
 

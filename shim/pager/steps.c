@@ -1,6 +1,7 @@
 #include "shim/pager/steps.h"
 
 #include "shim/base/log.h"
+#include "shim/pager/copies.h"
 #include "shim/pager/in_place.h"
 #include "shim/pager/moves.h"
 #include "shim/pager/plan/tensors.h"
@@ -47,7 +48,7 @@ enum outcome steps_take_beside_work(struct pager *pager, struct step step) {
         return steps_take_in_pause(pager, step);
     if (plan->is.in_place || (pager->spares_unnamed && !plan->array->is_argument))
         return OUTCOME_IMPOSSIBLE;
-    if (moves_is_blank(chunk_of(plan)))
+    if (moves_is_blank(chunk_of(plan)) || copies_written(chunk_of(plan)).size < SMALLEST_CHUNK / 2)
         return steps_take_in_pause(pager, step);
     const struct copy_queue *queue = &pager->queues[!plan->is.on_device];
     if (moves_are_running(queue) &&

@@ -24,8 +24,8 @@ void trace_use(const struct pager *pager, const struct use *use) {
                       use->sizes[i], use->are_inputs[i]);
     }
     log_debug("pager %d launch %#" PRIxPTR " %" PRIu64 " %d %" PRIu64, pager->device,
-              (uintptr_t)use->kernel, planner_referenced_bytes(&pager->planner, false),
-              use->is_known, clock_nanoseconds() / MICROSECOND);
+              (uintptr_t)use->kernel, planner_bytes_off_device(&pager->planner), use->is_known,
+              clock_nanoseconds() / MICROSECOND);
 }
 
 void trace_tensor(const struct pager *pager, const char *event, uintptr_t address, size_t size) {

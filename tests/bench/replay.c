@@ -104,7 +104,7 @@ static void run_launch(const uint64_t *fields) {
     struct use use = {(void *)fields[0], pointer_count, addresses, sizes,
                       are_inputs,        false,         fields[2]};
     pointer_count = 0;
-    tensors_expire(&planner, launch_count);
+    tensors_expire(&planner, launch_count, &use);
     if (launch_count + 1 == MAX_LAUNCHES || !planner_observe(&planner, &use))
         return;
     bool pauses = schedule_wanted(&planner, SCHEDULE_ALL_FINISHED).kind != STEP_NONE;
@@ -112,9 +112,8 @@ static void run_launch(const uint64_t *fields) {
         pause_and_fetch();
     planner_admit(&planner);
     const struct totals *before = &totals[launch_count++];
-    totals[launch_count] =
-        (struct totals){before->pauses + pauses, planner.bytes_in,
-                        before->bytes_in_place + planner_referenced_bytes(&planner, false)};
+    totals[launch_count] = (struct totals){before->pauses + pauses, planner.bytes_in,
+                                           before->bytes_in_place + planner.bytes_on_host};
 }
 
 static void note_run(const uint64_t *fields) {

@@ -21,8 +21,9 @@ struct array {
     bool is_fixed;
     bool is_argument; /* of some kernel */
     _Atomic enum contents contents;
-    size_t unmapped; /* how many of its chunks are on the planner's list of that name */
-    uint64_t reach_time, busy_until;
+    size_t unmapped;  /* how many of its chunks are on the planner's list of that name */
+    bool is_writable; /* by the present launch */
+    uint64_t reach_time, busy_until, write_time;
     struct array *next_reached;
 };
 
@@ -45,11 +46,27 @@ struct whereabouts {
 /* What is expected of a chunk's next use. */
 struct expectation {
     uint64_t time;
-    unsigned kernel;
-    uint32_t following_gap; /* to the use after that, to a power of two; 0 if unknown */
+    uint64_t cost; /* of that and the rest of its burst, in place */
     bool finds_blank;
     bool is_well_known; /* the most telling context gave it */
 };
+
+/* Uses that follow each other so closely that the chunk would not leave between them. Costs are in
+ * nanoseconds for a MiB of the chunk. */
+struct burst {
+    uint64_t start, gap; /* the second: the longest before or in it */
+    uint64_t cost, expected_cost, last_cost;
+    uint64_t contexts[FORECAST_CONTEXTS]; /* of the use before it */
+};
+
+/* Addresses from `low` up to `high`; none if that is 0. */
+struct interval {
+    uintptr_t low, high;
+};
+
+static inline void interval_widen(struct interval *it, uintptr_t low, uintptr_t high) {
+    *it = (struct interval){it->high ? LESSER(it->low, low) : low, GREATER(it->high, high)};
+}
 
 /* The part of an array that moves as one. */
 struct plan_chunk {
@@ -67,18 +84,25 @@ struct plan_chunk {
     uint64_t reach_time, busy_until;
     struct plan_chunk *next_referenced, *next_reached;
 
+    /* By the present launch. */
+    struct interval referenced, writable;
+    size_t referenced_size;
+    uint64_t use_cost; /* of this use and the rest of its burst, in place */
+
+    /* The host may still have what was fetched. Launches since then may have written this much. */
+    bool has_copy;
+    uint64_t copy_time;
+    struct interval written;
+
     uint64_t last_use, last_gap, long_gap; /* the last: the longest of late */
-    uint64_t contexts[FORECAST_CONTEXTS],
-        earlier_contexts[FORECAST_CONTEXTS]; /* of its last uses */
+    uint64_t contexts[FORECAST_CONTEXTS];  /* of its last use */
     struct expectation next_use;
-    uint32_t expected_gap; /* what the use before the last said of the gap after the last */
+    struct burst burst;
 
     /* The lowest and highest address that kernels have been given in it, where tensors may begin.
      */
     uintptr_t first_start, last_start;
     uint64_t start_time;
-    uintptr_t copy_base, copy_end; /* of the last large copy that began in it */
-    /* What using it in place has cost of late, in nanoseconds a MiB. */
-    uint64_t debt;
-    uint64_t least_absence; /* of a victim, while it is wanted */
+    uintptr_t upload_base, upload_end; /* of the last large copy that began in it */
+    uint64_t least_absence;            /* of a victim, while it is wanted */
 };

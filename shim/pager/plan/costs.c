@@ -5,7 +5,8 @@
 
 /* Starting values, from a PCIe 5 link and a card that reads 2 TB/s. */
 enum { FIRST_MOVE_COST = 36000, DEVICE_COST = 500, FASTEST_DEVICE_COST = 250 };
-enum { PROBES = 8, HOPELESS = 4, SPARSE_SHARE = 8 };
+enum { UNMEASURED_COST = 8 * COSTS_LINK };
+enum { PROBES = 8, HOPELESS = 4, CHUNKS_IN_TABLE = 8 };
 /* How many samples an average rests on. */
 enum { MEMORY = 8 };
 /* In nanoseconds. */
@@ -44,10 +45,17 @@ uint64_t costs_in_place(const struct costs *costs, unsigned index) {
     return cost->kib > 0 ? per_mib(cost->nanoseconds, cost->kib) : 0;
 }
 
-/* A near tie goes to staying, as a move also drains the queue and pushes something else out. */
-bool costs_is_cheap(const struct costs *costs, unsigned index) {
+/* A kernel's arguments hold stale pointers, which make it seem to read less than once. */
+uint64_t costs_expected(const struct costs *costs, unsigned index) {
     uint64_t in_place = costs_in_place(costs, index);
-    return index == COSTS_COPY || (in_place > 0 && in_place < costs->move + costs->move / 3);
+    if (in_place == 0)
+        return UNMEASURED_COST;
+    return in_place < COSTS_SLIGHT ? in_place : GREATER(in_place, COSTS_LINK);
+}
+
+/* A near tie goes to staying, as a move also holds the launch up and pushes something else out. */
+bool costs_is_cheap(const struct costs *costs, uint64_t in_place) {
+    return in_place < costs->move + costs->move / 3;
 }
 
 /* A first launch may load code, which would spoil the timing. Trials then grow rare. */
@@ -60,14 +68,14 @@ bool costs_wants_trial(struct costs *costs, unsigned index) {
     return true;
 }
 
-bool costs_is_sparse(const struct costs *costs, unsigned index) {
+/* Whether it touches little of what it references, as a lookup in a table does. */
+static bool is_sparse(const struct costs *costs, unsigned index) {
     const struct kernel_cost *cost = &costs->kernels[index];
-    return cost->nanoseconds * KIB < cost->kib * (COSTS_LINK / SPARSE_SHARE);
+    return cost->nanoseconds * KIB < cost->kib * COSTS_SLIGHT;
 }
 
 uint64_t costs_touched(const struct costs *costs, unsigned index, uint64_t bytes) {
-    return costs_is_sparse(costs, index) ? bytes * costs_in_place(costs, index) / COSTS_LINK
-                                         : bytes;
+    return is_sparse(costs, index) ? bytes * costs_in_place(costs, index) / COSTS_LINK : bytes;
 }
 
 bool costs_wants_timing(struct costs *costs, unsigned index, const struct run *run, uint64_t now,
@@ -77,7 +85,7 @@ bool costs_wants_timing(struct costs *costs, unsigned index, const struct run *r
         return false;
     if (run->on_host > 0)
         return cost->runs_in_place++ < 2 * MEMORY || cost->runs_in_place % TIMED_SHARE == 0;
-    if (run->on_device < SPARSE_SHARE * chunk_size || cost->kib > 0 || now < cost->next_timing)
+    if (run->on_device < CHUNKS_IN_TABLE * chunk_size || cost->kib > 0 || now < cost->next_timing)
         return false;
     cost->next_timing = now + TIMING_INTERVAL;
     return true;
@@ -93,7 +101,7 @@ void costs_note_run(struct costs *costs, struct run run) {
     if (run.on_host == 0) {
         run.on_host = run.on_device;
         nanoseconds = run.nanoseconds * COSTS_LINK / FASTEST_DEVICE_COST;
-        if (per_mib(nanoseconds, run.on_host / KIB) >= COSTS_LINK / SPARSE_SHARE)
+        if (per_mib(nanoseconds, run.on_host / KIB) >= COSTS_SLIGHT)
             return;
     }
     /* Beside moves a kernel gets about half of the link. */

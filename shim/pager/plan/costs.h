@@ -4,9 +4,10 @@
 
 #include <stdbool.h>
 
-#include "shim/pager/plan/forecast.h"
+#include <stddef.h>
+#include <stdint.h>
 
-enum { COSTS_KERNELS = 1 << FORECAST_KERNEL_BITS, COSTS_COPY = 0 };
+enum { COSTS_KERNELS = 4096, COSTS_COPY = 0 };
 
 struct costs {
     uint64_t move; /* of a chunk in and another out */
@@ -28,14 +29,14 @@ void costs_start(struct costs *costs);
 unsigned costs_index(struct costs *costs, const void *kernel);
 
 /* Of reading a MiB over the link once. */
-enum { COSTS_LINK = 24000 };
+enum { COSTS_LINK = 24000, COSTS_SLIGHT = COSTS_LINK / 8 };
 
 /* 0 until measured. */
 uint64_t costs_in_place(const struct costs *costs, unsigned index);
-bool costs_is_cheap(const struct costs *costs, unsigned index);
-
-/* Whether it touches little of what it references, as a lookup in a table does. */
-bool costs_is_sparse(const struct costs *costs, unsigned index);
+/* The same for a forecast, which errs towards moving. */
+uint64_t costs_expected(const struct costs *costs, unsigned index);
+/* Whether uses that cost so much are better made in place. */
+bool costs_is_cheap(const struct costs *costs, uint64_t in_place);
 
 /* How many of these bytes on the host it is likely to touch. */
 uint64_t costs_touched(const struct costs *costs, unsigned index, uint64_t bytes);

@@ -5,7 +5,12 @@
 #include "shim/base/hash.h"
 #include "shim/base/pages.h"
 
-enum { MAX_GAP = (1 << (32 - FORECAST_KERNEL_BITS)) - 1, LEAST_FIRST_GAP = 256 };
+enum {
+    MAX_GAP = (1 << 22) - 1,
+    LEAST_FIRST_GAP = 256,
+    COST_UNIT = 2048,
+    MAX_COST = 255 * COST_UNIT
+};
 /* A signature is shifted out of the history after six launches. */
 enum { HISTORY_SHIFT = 11 };
 
@@ -18,7 +23,7 @@ void forecast_begin(struct forecast *forecast, uint64_t signature) {
 static inline struct lesson *find(struct forecast *forecast, const struct plan_chunk *chunk,
                                   uint64_t context, const uint64_t *victim) {
     uint64_t key = hash_word(context + chunk->range.base);
-    uint32_t tag = (uint32_t)(key >> 38) | 1;
+    uint32_t tag = (uint32_t)(key >> 32) | 1;
     struct lesson *set = forecast->lessons[key % FORECAST_SETS], *lesson = set;
     for (; lesson < set + FORECAST_WAYS && lesson->tag != 0; lesson++) {
         if (lesson->tag == tag)
@@ -32,58 +37,80 @@ static inline struct lesson *find(struct forecast *forecast, const struct plan_c
     return lesson;
 }
 
-static unsigned bits_of(uint64_t gap) {
-    return 64 - (unsigned)__builtin_clzll(gap | 1);
-}
-
-static uint32_t gap_of(unsigned bits) {
-    return (1U << bits) >> 1;
-}
-
 /* A settled loop has nothing to teach, and each lesson written is a cache miss. */
-static void learn(struct forecast *forecast, const struct plan_chunk *chunk, uint64_t now,
-                  unsigned kernel) {
+static void learn_gap(struct forecast *forecast, const struct plan_chunk *chunk, uint64_t now) {
     const struct expectation *expected = &chunk->next_use;
-    bool was_right = expected->is_well_known && expected->time == now &&
-                     expected->kernel == kernel && expected->finds_blank == chunk->is_blank;
-    for (size_t i = 0; !was_right && i < FORECAST_CONTEXTS; i++) {
+    if (expected->is_well_known && expected->time == now &&
+        expected->finds_blank == chunk->is_blank)
+        return;
+    for (size_t i = 0; i < FORECAST_CONTEXTS; i++) {
         struct lesson *lesson = find(forecast, chunk, chunk->contexts[i], &now);
         lesson->gap = chunk->last_gap;
-        lesson->kernel = kernel;
         lesson->finds_blank = chunk->is_blank;
     }
-    unsigned bits = bits_of(chunk->last_gap);
-    for (size_t i = 0; chunk->expected_gap != gap_of(bits) && i < FORECAST_CONTEXTS; i++) {
-        struct lesson *lesson = find(forecast, chunk, chunk->earlier_contexts[i], NULL);
-        if (lesson)
-            lesson->following_gap_bits = bits;
+}
+
+static void begin_burst(struct forecast *forecast, struct plan_chunk *chunk, uint64_t now) {
+    struct burst *burst = &chunk->burst;
+    uint64_t cost = round_down(burst->cost, COST_UNIT);
+    for (size_t i = 0; cost != burst->expected_cost && i < FORECAST_CONTEXTS; i++) {
+        struct lesson *lesson = find(forecast, chunk, burst->contexts[i], NULL);
+        if (lesson) {
+            lesson->knows_cost = true;
+            lesson->cost = cost / COST_UNIT;
+        }
     }
+    /* A use that came early says nothing of the burst that was expected. */
+    bool is_due = 2 * (now - chunk->last_use) >= chunk->next_use.time - chunk->last_use;
+    *burst = (struct burst){now, 0, 0, is_due ? chunk->next_use.cost : 0, burst->cost, {0}};
+    memcpy(burst->contexts, chunk->contexts, sizeof burst->contexts);
+}
+
+/* A burst that has cost more than was expected is likely to cost as much again. */
+static uint64_t rest_of(const struct burst *burst) {
+    if (burst->expected_cost == MAX_COST)
+        return MAX_COST;
+    return burst->expected_cost > burst->cost ? burst->expected_cost - burst->cost
+                                              : (burst->cost - burst->expected_cost) / 2;
 }
 
 static struct expectation recall(struct forecast *forecast, const struct plan_chunk *chunk,
-                                 uint64_t now, unsigned kernel) {
-    for (size_t i = 0; i < FORECAST_CONTEXTS; i++) {
-        const struct lesson *lesson = find(forecast, chunk, chunk->contexts[i], NULL);
-        if (lesson)
-            return (struct expectation){now + lesson->gap, lesson->kernel,
-                                        gap_of(lesson->following_gap_bits), lesson->finds_blank,
-                                        i == 0};
-    }
+                                 uint64_t now) {
+    const struct burst *burst = &chunk->burst;
+    const struct lesson *lesson = NULL;
+    size_t context = 0;
+    while (!lesson && context < FORECAST_CONTEXTS)
+        lesson = find(forecast, chunk, chunk->contexts[context++], NULL);
     /* One use may be part of a long loop, where what was used last is needed last. */
-    return (struct expectation){.time = now + (chunk->last_gap ?: 4 * now + LEAST_FIRST_GAP),
-                                .kernel = kernel};
+    uint64_t gap = lesson ? lesson->gap : chunk->last_gap ?: 4 * now + LEAST_FIRST_GAP;
+    bool finds_blank = lesson && lesson->finds_blank;
+    uint64_t cost = GREATER(burst->cost, burst->last_cost);
+    if (gap < forecast->long_gap && !finds_blank)
+        cost = rest_of(burst);
+    else if (lesson && lesson->knows_cost)
+        cost = LESSER((uint64_t)lesson->cost * COST_UNIT, context == 1 ? MAX_COST : cost);
+    return (struct expectation){now + gap, cost, finds_blank, lesson && context == 1};
 }
 
 void forecast_use(struct forecast *forecast, struct plan_chunk *chunk, uint64_t now,
-                  unsigned kernel) {
+                  uint64_t cost) {
+    struct burst *burst = &chunk->burst;
     if (chunk->contexts[0]) {
         chunk->last_gap = LESSER(now - chunk->last_use, MAX_GAP);
         chunk->long_gap = GREATER(chunk->last_gap, chunk->long_gap - chunk->long_gap / 16);
-        learn(forecast, chunk, now, kernel);
+        learn_gap(forecast, chunk, now);
     }
+    if (!chunk->contexts[0] || chunk->is_blank || chunk->last_gap >= forecast->long_gap) {
+        begin_burst(forecast, chunk, now);
+    } else if (now - burst->start > 2 * forecast->long_gap) {
+        /* Light uses that never end must not add up to a heavy one. */
+        *burst = (struct burst){now, 0, 0, burst->cost, burst->cost, {0}};
+    }
+    burst->gap = GREATER(burst->gap, chunk->last_gap);
+    burst->cost = LESSER(burst->cost + cost, MAX_COST);
     chunk->last_use = now;
-    chunk->expected_gap = chunk->next_use.is_well_known ? chunk->next_use.following_gap : 0;
-    memcpy(chunk->earlier_contexts, chunk->contexts, sizeof chunk->contexts);
     memcpy(chunk->contexts, forecast->contexts, sizeof chunk->contexts);
-    chunk->next_use = recall(forecast, chunk, now, kernel);
+    chunk->next_use = recall(forecast, chunk, now);
+    bool goes_on = chunk->next_use.time - now < forecast->long_gap && !chunk->next_use.finds_blank;
+    chunk->use_cost = cost + (goes_on ? chunk->next_use.cost : 0);
 }

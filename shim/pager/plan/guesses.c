@@ -25,10 +25,10 @@ void guesses_note_copy(const struct planner *planner, struct plan_chunk *chunk,
         return;
     EACH_PLAN_CHUNK_IN(covered, planner, range) {
         if (covered != chunk && range_end(&covered->range) <= range_end(&range))
-            covered->first_start = covered->copy_base = 0;
+            covered->first_start = covered->upload_base = 0;
     }
-    chunk->copy_base = range.base;
-    chunk->copy_end = range_end(&range);
+    chunk->upload_base = range.base;
+    chunk->upload_end = range_end(&range);
 }
 
 /* To the next start; 0 if there is none. */
@@ -66,10 +66,10 @@ size_t guesses_size(struct planner *planner, const struct plan_chunk *chunk, str
         !(is_alone && gap == 0))
         size = vote->size;
     else if (gap == 0 && !is_alone)
-        size = LESSER(size, planner->budget / 2);
+        size = vote->lead > 0 ? vote->size : 0;
     else if (vote->lead > 0 && vote->size > round_up(size, MIB))
         size = vote->size;
-    if (chunk->copy_base == rest.base)
-        size = GREATER(size, chunk->copy_end - rest.base);
+    if (chunk->upload_base == rest.base)
+        size = GREATER(size, chunk->upload_end - rest.base);
     return LESSER(size, rest.size);
 }

@@ -1,6 +1,7 @@
 #include "shim/pager/plan/planner.h"
 
 #include "shim/pager/plan/extents.h"
+#include "shim/pager/plan/schedule.h"
 #include "shim/pager/plan/tensors.h"
 #include "shim/pager/plan/wants.h"
 
@@ -46,7 +47,6 @@ void planner_set_whereabouts(struct planner *planner, struct plan_chunk *chunk,
         }
         if (where.on_device)
             planner->device_bytes += chunk->range.size;
-        chunk->debt = 0;
         list_append(side, &chunk->side);
         list_remove(&chunk->wanted);
     }
@@ -70,15 +70,21 @@ static void note_written(struct plan_chunk *chunk) {
     }
 }
 
-void planner_admit_unseen(struct planner *planner) {
+static void note_all_written(struct planner *planner) {
     while (planner->revived.first)
         note_written(PLAN_CHUNK_OF(planner->revived.first, blank));
 }
 
+void planner_admit_unseen(struct planner *planner) {
+    planner->write_time = planner->now + 1;
+    note_all_written(planner);
+}
+
 void planner_set_tracking(struct planner *planner, bool is_tracking) {
     planner->is_tracking = is_tracking;
+    planner->write_time = planner->now + 1;
     if (!is_tracking) {
-        planner_admit_unseen(planner);
+        note_all_written(planner);
         planner->has_overflowed = false;
     }
 }
@@ -140,19 +146,44 @@ struct plan_chunk *planner_from(const struct planner *planner, uintptr_t address
     return PLAN_CHUNK_OF(range, range);
 }
 
-uint64_t planner_referenced_bytes(const struct planner *planner, bool on_device) {
+uint64_t planner_bytes_off_device(const struct planner *planner) {
     uint64_t bytes = 0;
     for (const struct plan_chunk *chunk = planner->referenced; chunk;
          chunk = chunk->next_referenced)
-        bytes += chunk->is.on_device == on_device ? chunk->range.size : 0;
+        bytes += chunk->is.on_device ? 0 : chunk->referenced_size;
     return bytes;
 }
 
-static uint64_t bytes_named(const struct use *use) {
-    uint64_t bytes = 0;
-    for (size_t i = 0; i < use->count; i++)
-        bytes += use->sizes[i];
-    return bytes;
+void planner_set_copy(const struct planner *planner, struct plan_chunk *chunk, bool has_copy) {
+    chunk->has_copy = has_copy;
+    chunk->copy_time = planner->last_admitted;
+    chunk->written.high = 0;
+}
+
+struct range planner_written(const struct planner *planner, const struct plan_chunk *chunk) {
+    const struct interval *written = &chunk->written;
+    if (!chunk->has_copy ||
+        GREATER(planner->write_time, chunk->array->write_time) > chunk->copy_time)
+        return (struct range){.base = chunk->range.base, .size = chunk->range.size};
+    return (struct range){.base = written->high ? written->low : chunk->range.base,
+                          .size = less_or_zero(written->high, written->low)};
+}
+
+/* A kernel that was timed on chunks beyond its data seems to cost nothing, and the program may
+ * queue all its launches before a better timing arrives. So it counts as reading where it points.
+ */
+static void forecast_uses(struct planner *planner, uint64_t signature) {
+    uint64_t cost = costs_expected(&planner->costs, planner->kernel);
+    forecast_begin(&planner->forecast, signature);
+    planner->referenced_bytes = planner->lacks_chunks = 0;
+    for (struct plan_chunk *chunk = planner->referenced; chunk; chunk = chunk->next_referenced) {
+        uint64_t own = chunk->pointer_time == planner->now ? GREATER(cost, COSTS_LINK) : cost;
+        if (chunk->referenced_size < chunk->range.size)
+            own = own * chunk->referenced_size / chunk->range.size;
+        forecast_use(&planner->forecast, chunk, planner->now, own);
+        planner->referenced_bytes += chunk->referenced_size;
+        planner->lacks_chunks |= !chunk->is.on_device;
+    }
 }
 
 bool planner_observe(struct planner *planner, const struct use *use) {
@@ -171,19 +202,11 @@ bool planner_observe(struct planner *planner, const struct use *use) {
     planner->is_pending = true;
     planner->has_overflowed |= planner->total_bytes - planner->dead_bytes > planner->budget;
     planner->kernel = costs_index(&planner->costs, use->kernel);
-    forecast_begin(&planner->forecast, signature);
-    uint64_t off_device = planner->referenced_bytes = 0;
-    for (struct plan_chunk *chunk = planner->referenced; chunk; chunk = chunk->next_referenced) {
-        forecast_use(&planner->forecast, chunk, planner->now, planner->kernel);
-        planner->referenced_bytes += chunk->range.size;
-        off_device += chunk->is.on_device ? 0 : chunk->range.size;
-    }
-    planner->lacks_chunks = off_device > 0;
-    if (planner->lacks_chunks) {
-        planner->touched_in_place = use->kernel ? off_device : LESSER(off_device, bytes_named(use));
-        planner->in_place_bytes += planner->touched_in_place;
+    if (planner->now >= planner->survey_time)
+        schedule_survey(planner);
+    forecast_uses(planner, signature);
+    if (planner->lacks_chunks)
         wants_choose(planner, use->is_prefetch);
-    }
     planner->costs.kernels[planner->kernel].has_run = true;
     return true;
 }
@@ -193,25 +216,29 @@ void planner_admit(struct planner *planner) {
     planner->is_pending = false;
     while (planner->wanted.first)
         list_remove(planner->wanted.first);
-    if (planner->lacks_chunks) {
-        planner->touched_in_place = LESSER(planner->touched_in_place,
-                                           costs_touched(&planner->costs, planner->kernel,
-                                                         planner_referenced_bytes(planner, false)));
+    planner->bytes_on_host = planner->lacks_chunks ? planner_bytes_off_device(planner) : 0;
+    if (planner->bytes_on_host > 0) {
+        planner->touched_in_place =
+            costs_touched(&planner->costs, planner->kernel, planner->bytes_on_host);
+        planner->in_place_bytes += planner->bytes_on_host;
         planner->costs.linked_kib += planner->touched_in_place / KIB;
     }
     if (planner->is_unbounded) {
-        planner->last_unbounded = planner->now;
-        planner_admit_unseen(planner);
+        planner->write_time = planner->last_unbounded = planner->now;
+        note_all_written(planner);
         return;
     }
     if (planner->kernel != COSTS_COPY)
         planner->last_bounded_kernel = planner->now;
     for (struct plan_chunk *chunk = planner->reached; chunk; chunk = chunk->next_reached) {
         chunk->busy_until = planner->now;
+        if (chunk->writable.high)
+            interval_widen(&chunk->written, chunk->writable.low, chunk->writable.high);
         note_written(chunk);
     }
     for (struct array *array = planner->reached_arrays; array; array = array->next_reached) {
         array->busy_until = planner->now;
+        array->write_time = array->is_writable ? planner->now : array->write_time;
         if (!planner->revived.first)
             continue;
         struct range whole = {.base = array->end - array->size, .size = array->size};

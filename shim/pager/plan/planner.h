@@ -7,6 +7,7 @@
 
 #include "shim/base/slab.h"
 #include "shim/pager/plan/costs.h"
+#include "shim/pager/plan/forecast.h"
 #include "shim/pager/plan/guesses.h"
 #include "shim/pager/plan/use.h"
 
@@ -31,8 +32,10 @@ struct planner {
     struct list dead_on_host; /* whose frames could be given up */
     uint64_t last_unbounded, last_bounded_kernel;
 
-    /* How far off the next use of the best victim was, when that was last looked for. */
-    uint64_t horizon, horizon_time;
+    uint64_t write_time; /* of the last launch that could write anywhere */
+
+    uint64_t horizon; /* how long the best victim could stay out, at the last survey */
+    uint64_t survey_time;
 
     /* The present launch. It is pending until it has been admitted. */
     bool is_pending, is_unbounded, is_trial;
@@ -42,7 +45,7 @@ struct planner {
     uint64_t last_admitted;
     unsigned kernel;
     uint64_t referenced_bytes;
-    uint64_t touched_in_place; /* the most that it can, and once admitted the likely bytes */
+    uint64_t bytes_on_host, touched_in_place; /* of those, once it is admitted */
     struct list wanted;
     struct plan_chunk *referenced, *reached;
     struct array *reached_arrays; /* as a whole */
@@ -110,7 +113,12 @@ void planner_admit(struct planner *planner);
 void planner_admit_unseen(struct planner *planner);
 void planner_forget_launch(struct planner *planner);
 /* Of what the present launch references. */
-uint64_t planner_referenced_bytes(const struct planner *planner, bool on_device);
+uint64_t planner_bytes_off_device(const struct planner *planner);
+
+/* The host keeps what it had of the chunk, whose fetch has just begun; or it does so no longer. */
+void planner_set_copy(const struct planner *planner, struct plan_chunk *chunk, bool has_copy);
+/* The part of the chunk that may differ from that copy. */
+struct range planner_written(const struct planner *planner, const struct plan_chunk *chunk);
 
 /* Whether enough of the recent launches were bounded to make following their ends worth while. */
 bool planner_overlaps(const struct planner *planner);

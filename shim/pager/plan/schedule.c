@@ -3,8 +3,8 @@
 #include "shim/pager/plan/wants.h"
 
 /* Tuned on recorded traces and with `make bench-gpu`. */
-enum { SPARE_CHUNKS = 2, SPARE_CHUNKS_IN_OVERLAP = 3, CHUNKS_IN_BATCH = 4, CHUNKS_A_LAUNCH = 4 };
-enum { EARLY_SHARE = 6, BLANK_WORTH = 4, SPARSE_WORTH = 3 };
+enum { SPARE_CHUNKS = 2, SPARE_CHUNKS_IN_OVERLAP = 3, CHUNKS_IN_BATCH = 4, CHUNKS_A_LAUNCH = 2 };
+enum { EARLY_SHARE = 6, BLANK_WORTH = 4, SPARSE_WORTH = 3, LEAST_SURVEY_GAP = 8, RANKS = 256 };
 
 #define NEVER UINT64_MAX
 
@@ -32,7 +32,7 @@ bool schedule_is_idle(const struct planner *planner, const struct plan_chunk *ch
     return busy_until(planner, chunk) <= finished;
 }
 
-/* From 0 to 255, evenly spread over any stretch of addresses. In a loop over a model's layers any
+/* Below RANKS, and evenly spread over any stretch of addresses. In a loop over a model's layers any
  * chunk that was just used is as good a victim as another. Preferring some spreads the misses over
  * the loop, so that the link and the kernels can work side by side all the time. */
 static uint64_t rank(const struct planner *planner, const struct plan_chunk *chunk) {
@@ -43,17 +43,20 @@ static uint64_t rank(const struct planner *planner, const struct plan_chunk *chu
 /* While the link is the limit, a chunk that a cheap kernel uses once is fetched only into space
  * that costs no write-back. */
 static bool is_worth_a_write_back(const struct planner *planner, const struct plan_chunk *chunk) {
-    return chunk->is_blank || !costs_is_cheap(&planner->costs, chunk->next_use.kernel) ||
-           wants_is_soon(planner, chunk->next_use.following_gap) ||
-           costs_link_has_time(&planner->costs);
+    return chunk->is_blank || !costs_is_cheap(&planner->costs, chunk->next_use.cost) ||
+           (chunk->next_use.cost >= COSTS_LINK / 2 && costs_link_has_time(&planner->costs));
+}
+
+static bool is_hardly_touched(const struct planner *planner, const struct plan_chunk *chunk) {
+    return !chunk->is_blank && chunk->last_gap > 0 && chunk->next_use.cost < COSTS_SLIGHT &&
+           chunk->next_use.time - chunk->last_use >= planner->forecast.long_gap;
 }
 
 /* How long a chunk could stay out. One that is hardly touched need not come back for that. */
 static uint64_t absence(const struct planner *planner, const struct plan_chunk *chunk) {
     uint64_t distance = forecast_distance(chunk, planner->now);
-    return !chunk->is_blank && costs_is_sparse(&planner->costs, chunk->next_use.kernel)
-               ? SPARSE_WORTH * GREATER(distance, chunk->last_gap)
-               : distance;
+    return is_hardly_touched(planner, chunk) ? SPARSE_WORTH * GREATER(distance, chunk->last_gap)
+                                             : distance;
 }
 
 /* The same, weighed by what sending it out and fetching it again costs. */
@@ -62,8 +65,11 @@ static uint64_t worth_evicting(const struct planner *planner, const struct plan_
     uint64_t worth = 1 + absence(planner, chunk);
     if (chunk->is_blank)
         return worth * BLANK_WORTH;
-    /* Making a host frame takes as long as a dozen moves. */
-    if (!(planner->spare_sizes & size_bit(chunk->range.size)))
+    /* A write-back halves the link's speed on some hosts. Making a host frame for it takes as long
+     * as a dozen moves. */
+    if (planner_written(planner, chunk).size < chunk->range.size / 2)
+        worth += worth / 2;
+    else if (!chunk->has_copy && !(planner->spare_sizes & size_bit(chunk->range.size)))
         worth -= worth / 4;
     if (incoming && incoming->range.size != chunk->range.size)
         worth -= worth / 8;
@@ -71,7 +77,7 @@ static uint64_t worth_evicting(const struct planner *planner, const struct plan_
     if (chunk->next_use.finds_blank || !is_worth_a_write_back(planner, chunk))
         worth += worth / 2;
     if (spreads)
-        worth += worth / 4 * rank(planner, chunk) / 256;
+        worth += worth * rank(planner, chunk) / (chunk->next_use.is_well_known ? 3 * RANKS : RANKS);
     return worth;
 }
 
@@ -104,15 +110,38 @@ static struct step find_victim(const struct planner *planner, struct search sear
     return (struct step){best_busy > 0 ? STEP_WAIT : STEP_NONE, NULL};
 }
 
-void schedule_refresh_horizon(struct planner *planner) {
-    if (planner->horizon_time > 0 &&
-        (planner->now - planner->horizon_time) * CHUNKS_A_LAUNCH < planner->on_device.length)
-        return;
-    planner->horizon_time = planner->now;
+/* Half the gap that a third of the live bytes exceed. Those are the ones that would leave. */
+static uint64_t find_long_gap(const struct planner *planner) {
+    struct {
+        uint64_t mib, weighted_gaps;
+    } by_bits[64] = {0};
+    const struct list *sides[] = {&planner->on_device, &planner->off_device};
+    uint64_t all = 0, longer = 0;
+    for (size_t i = 0; i < 2; i++) {
+        EACH_PLAN_CHUNK(chunk, *sides[i], side) {
+            uint64_t gap = chunk->next_use.time - chunk->last_use, mib = chunk->range.size / MIB;
+            if (chunk->is_dead || chunk->last_gap == 0 || chunk->next_use.time + gap < planner->now)
+                continue;
+            by_bits[__builtin_clzll(gap | 1)].mib += mib;
+            by_bits[__builtin_clzll(gap | 1)].weighted_gaps += gap * mib;
+            all += mib;
+        }
+    }
+    for (size_t zeros = 0; zeros < 64; zeros++) {
+        if ((longer += by_bits[zeros].mib) > all / 3)
+            return by_bits[zeros].weighted_gaps / by_bits[zeros].mib / 2;
+    }
+    return 0;
+}
+
+void schedule_survey(struct planner *planner) {
+    planner->survey_time =
+        planner->now + LEAST_SURVEY_GAP +
+        (planner->on_device.length + planner->off_device.length) / CHUNKS_A_LAUNCH;
+    planner->forecast.long_gap = find_long_gap(planner);
     planner->horizon = 0;
     EACH_PLAN_CHUNK(chunk, planner->on_device, side) {
-        if (!chunk->array->is_fixed &&
-            !(planner->is_pending && chunk->reference_time == planner->now))
+        if (!chunk->array->is_fixed)
             planner->horizon = GREATER(planner->horizon, absence(planner, chunk));
     }
 }
@@ -153,8 +182,8 @@ static bool is_expected(const struct planner *planner, const struct plan_chunk *
                         uint64_t finished) {
     return chunk->next_use.time > planner->now && wants_can_come(chunk) && !chunk->is.moving &&
            !(chunk->is.in_place && finished != SCHEDULE_ALL_FINISHED) &&
-           (chunk->is_blank || (!chunk->next_use.finds_blank &&
-                                !costs_is_sparse(&planner->costs, chunk->next_use.kernel))) &&
+           (chunk->is_blank ||
+            (!chunk->next_use.finds_blank && chunk->next_use.cost >= COSTS_LINK / 2)) &&
            !(planner->is_pending && chunk->reference_time == planner->now) &&
            (chunk->is_blank || schedule_is_idle(planner, chunk, finished));
 }
@@ -172,9 +201,6 @@ static struct step step_ahead(const struct planner *planner, struct plan_chunk *
      * That time is extra traffic, so it is kept to a small share. */
     uint64_t least = EARLY_SHARE * (forecast_distance(chunk, planner->now) +
                                     less_or_zero(planner->now, finished));
-    if (!chunk->is_blank && costs_is_cheap(&planner->costs, chunk->next_use.kernel) &&
-        !costs_link_has_time(&planner->costs))
-        least = GREATER(least, (uint64_t)WANTS_MARGIN * chunk->next_use.following_gap);
     if (!may_write_back || !planner->has_overflowed)
         least = NEVER;
     return step_towards(planner, chunk,
@@ -183,7 +209,6 @@ static struct step step_ahead(const struct planner *planner, struct plan_chunk *
 
 struct step schedule_ahead(struct planner *planner, uint64_t finished) {
     struct plan_chunk *firsts[2] = {NULL, NULL}; /* by whether they are worth a write-back */
-    schedule_refresh_horizon(planner);
     EACH_PLAN_CHUNK(chunk, planner->off_device, side) {
         struct plan_chunk **first = &firsts[is_worth_a_write_back(planner, chunk)];
         if ((!*first || chunk->next_use.time < (*first)->next_use.time) &&

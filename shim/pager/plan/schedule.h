@@ -30,5 +30,6 @@ bool schedule_must_evict(const struct planner *planner, size_t size);
 bool schedule_is_idle(const struct planner *planner, const struct plan_chunk *chunk,
                       uint64_t finished);
 
-/* Looks at all chunks so seldom that a launch's cost does not grow with their number. */
-void schedule_refresh_horizon(struct planner *planner);
+/* Looks at all chunks. The next is due so late that a launch's cost does not grow with their
+ * number. */
+void schedule_survey(struct planner *planner);

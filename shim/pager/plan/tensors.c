@@ -2,13 +2,14 @@
 
 /* Programs pass kernels the address of a temporary that they have just freed, which works until its
  * bytes are handed out again. So a freed tensor lives on until then, or for this many launches. */
-enum { GRACE_LAUNCHES = 8 };
+enum { GRACE_LAUNCHES = 8, RECENT_FREES = 8 };
 
 struct tensor {
     struct range range;
     struct link freed;
     uint64_t free_time;
     enum contents told;
+    bool is_replaced; /* since its free, one of half its size or more has been allocated */
 };
 
 static struct tensor *tensor_of(struct range *range) {
@@ -31,7 +32,7 @@ static void set_contents(struct planner *planner, struct array *array, enum cont
     array->contents = contents;
     /* Launches under way may reach more than was thought. */
     if (contents == CONTENTS_IGNORED)
-        array->busy_until = planner->last_admitted;
+        array->write_time = array->busy_until = planner->last_admitted;
     EACH_PLAN_CHUNK_IN(chunk, planner, whole) {
         review(planner, chunk);
         if (contents == CONTENTS_IGNORED && chunk->blank.list == &planner->revived &&
@@ -95,12 +96,22 @@ static bool is_wholly_paged(const struct planner *planner, struct range range) {
     return covered >= range_end(&range);
 }
 
+static void note_replacement(struct planner *planner, size_t size) {
+    struct link *link = planner->freed_tensors.last;
+    for (int left = RECENT_FREES; link && left > 0; link = link->previous, left--) {
+        struct tensor *tensor = CONTAINER(link, struct tensor, freed);
+        tensor->is_replaced |= size >= tensor->range.size / 2;
+    }
+}
+
 void tensors_add(struct planner *planner, struct range range, enum contents told) {
     const struct range *same = ranges_find(&planner->tensors, range.base);
     if (planner->distrusts_tensors || range.size == 0 ||
         (told == CONTENTS_PLACED && same && same->base == range.base && same->size == range.size))
         return;
     clear(planner, range);
+    if (range.size >= SMALLEST_CHUNK && !planner->has_overflowed)
+        note_replacement(planner, range.size);
     struct tensor *tensor =
         is_wholly_paged(planner, range) ? slab_take(&planner->tensor_records) : NULL;
     if (!tensor) {
@@ -128,13 +139,33 @@ void tensors_free(struct planner *planner, uintptr_t address, uint64_t launches)
     list_append(&planner->freed_tensors, &tensor->freed);
 }
 
-void tensors_expire(struct planner *planner, uint64_t launches) {
+static bool points_into(const struct use *use, const struct range *range) {
+    for (size_t i = 0; i < use->count; i++) {
+        if (use->addresses[i] - range->base < range->size)
+            return true;
+    }
+    return false;
+}
+
+/* Paging does not begin for the sake of bytes that the allocator was free to hand out again. */
+static void expire_replaced(struct planner *planner, const struct use *next) {
+    for (struct link *link = planner->freed_tensors.first, *later; link; link = later) {
+        struct tensor *tensor = CONTAINER(link, struct tensor, freed);
+        later = link->next;
+        if (tensor->is_replaced && !points_into(next, &tensor->range))
+            end(planner, tensor);
+    }
+}
+
+void tensors_expire(struct planner *planner, uint64_t launches, const struct use *next) {
     for (struct link *oldest; (oldest = planner->freed_tensors.first);) {
         struct tensor *tensor = CONTAINER(oldest, struct tensor, freed);
         if (launches <= tensor->free_time + GRACE_LAUNCHES)
-            return;
+            break;
         end(planner, tensor);
     }
+    if (!planner->has_overflowed && planner->total_bytes - planner->dead_bytes > planner->budget)
+        expire_replaced(planner, next);
 }
 
 void tensors_forget(struct planner *planner, struct plan_chunk *chunk) {

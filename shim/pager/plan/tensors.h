@@ -10,7 +10,7 @@ void tensors_add(struct planner *planner, struct range range, enum contents told
 /* `launches` counts those that the planner does not see as well. */
 void tensors_free(struct planner *planner, uintptr_t address, uint64_t launches);
 /* Ends the freed tensors that have had their grace. */
-void tensors_expire(struct planner *planner, uint64_t launches);
+void tensors_expire(struct planner *planner, uint64_t launches, const struct use *next);
 
 /* The array is one live tensor from now on. The second does that to all, also to later ones. */
 void tensors_ignore(struct planner *planner, struct array *array);
