@@ -109,11 +109,17 @@ void pager_expect_callback(void) {
     }
 }
 
+static bool can_page(const struct gpu_vendor *vendor, int device) {
+    const struct capabilities *gpu = gpu_capabilities(vendor, device);
+    return gpu && gpu->paging;
+}
+
 void pager_note_context(const struct gpu_context *context) {
     if (!pager_is_enabled())
         return;
     gate_add_context(context);
-    state_of(context->vendor, context->device);
+    if (can_page(context->vendor, context->device))
+        state_of(context->vendor, context->device);
     EACH_PAGER(pager) {
         state_lock(pager);
         state_publish(pager);
@@ -133,7 +139,8 @@ static int fence_before_capture(struct pager *pager, void *unused) {
 
 void pager_before_capture(void) {
     EACH_PAGER(pager) {
-        if (pager_may_protect())
+        /* Peer access makes a pager for any GPU, whose driver may have no fences. */
+        if (pager_may_protect() && can_page(pager->vendor, pager->device))
             mover_ask(pager, fence_before_capture, NULL);
     }
 }
