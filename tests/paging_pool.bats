@@ -21,8 +21,8 @@ never_used_the_host() {
     for scenario in warm_loop warm_legacy_loop warm_per_thread_loop; do
         passes $scenario MMSHIM_VRAM_LIMIT=200M
         between_marks
-        assert_equal "$(grep -Ev '^cu(CtxGetCurrent|CtxGetDevice|StreamGetCtx|DeviceGetMemPool|StreamIsCapturing|StreamSynchronize|MemFreeAsync .*address=0 )' marked | head -3)" ''
-        (($(wc -l <marked) <= 2000 * 9)) || fail "$(wc -l <marked) calls for 2000 blocks"
+        assert_equal "$(grep -Ev '^cu(CtxGetCurrent|CtxGetDevice|StreamGetCtx|DeviceGetMemPool|StreamSynchronize|MemFreeAsync .*address=0 )' marked | head -3)" ''
+        (($(wc -l <marked) <= 2000 * 8)) || fail "$(wc -l <marked) calls for 2000 blocks"
         rows_are 'pool paged policy 5000'
         reported 'r["routed"]["live"]' 0
     done
@@ -59,6 +59,14 @@ never_used_the_host() {
 
 @test "a free on the legacy stream orders the blocking streams" {
     passes legacy_free_orders_blocking_streams
+}
+
+@test "so it does a per-thread stream, once there has been work on one" {
+    for row in launch:1 handle:1 blocking:1 memset:1 elsewhere:0; do
+        passes legacy_free_after_own_stream FORM=${row%:*}
+        between_marks
+        assert_equal "$(grep -c '^cuEventRecord .*stream=legacy' marked)" "${row#*:}"
+    done
 }
 
 @test "looking for another stream's bytes adds no dependency, and spoils no capture" {

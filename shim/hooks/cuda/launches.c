@@ -14,7 +14,8 @@
         name, _ptsz, declaration, arguments,                                                       \
         operation_may_be_skipped() && !(pager_may_cover(config) && pager_is_paged(config)) &&      \
                 are_plain_arguments(function, parameters, extra) && pager_enter()                  \
-            ? operation_finish_skipped(&cuda_vendor, (stream) ?: default_stream, real arguments)   \
+            ? operation_finish_skipped(&cuda_vendor, note_work_on((stream) ?: default_stream),     \
+                                       real arguments)                                             \
             : SUBMIT(OPERATION_KERNEL, stream, arguments,                                          \
                      (operation_reads(&operation, config, sizeof(struct cuda_launch_config)),      \
                       add_arguments(&operation, function, parameters, extra))))

@@ -185,7 +185,9 @@ void order_give_up(void) {
 }
 
 void order_note_blocking_stream(void) {
-    has_blocking_streams = true;
+    /* Launches call this, and a store would pass the line from thread to thread. */
+    if (!has_blocking_streams)
+        has_blocking_streams = true;
 }
 
 void order_close_stream(void *stream) {

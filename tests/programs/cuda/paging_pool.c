@@ -181,6 +181,30 @@ static void legacy_free_orders_blocking_streams(void) {
     EXPECT(gpu_holds(block, SIZE, 2));
 }
 
+/* As FORM says. Nothing else tells the shim of a blocking stream. */
+static void write_on_own_stream(CUdeviceptr block, uint32_t value) {
+    const char *form = getenv("FORM") ?: "";
+    void *arguments[] = {&block, &(uint64_t){WORDS(SAMPLE)}, &value};
+    if (!strcmp(form, "launch"))
+        CHECK(cuLaunchKernel_ptsz(kernel("fill"), 1, 1, 1, BLOCK, 1, 1, 0, NULL, arguments, NULL));
+    else if (!strcmp(form, "handle"))
+        gpu_fill(block, SAMPLE, value, CU_STREAM_PER_THREAD);
+    else if (!strcmp(form, "blocking"))
+        CHECK(cuMemsetD32_v2_ptds(block, value, 1));
+    else if (!strcmp(form, "memset"))
+        CHECK(cuMemsetD32Async(block, value, 1, CU_STREAM_PER_THREAD));
+    else
+        CHECK(cuMemsetD32Async_ptsz(block, value, 1, lone_stream()));
+}
+
+static void legacy_free_after_own_stream(void) {
+    CUdeviceptr block = pool_block(SIZE, NULL);
+    write_on_own_stream(block, 1);
+    mark_log();
+    CHECK(cuMemFreeAsync(block, NULL));
+    mark_log();
+}
+
 /* Anything new on the legacy stream would put the second kernel behind the first. */
 static void no_new_dependency(void) {
     CUstream first = new_stream(0), second = new_stream(0);
@@ -414,6 +438,7 @@ int main(int argc, char **argv) {
                                                 SCENARIO(plain_free_of_queued_bytes),
                                                 SCENARIO(successor_of_a_thread),
                                                 SCENARIO(legacy_free_orders_blocking_streams),
+                                                SCENARIO(legacy_free_after_own_stream),
                                                 SCENARIO(no_new_dependency),
                                                 SCENARIO(beside_a_capture),
                                                 SCENARIO(from_stream_to_stream),
