@@ -91,6 +91,44 @@ moved_between_kernels() {
     FORM=first replays graph_updates
 }
 
+@test "copy and memset nodes are made and instantiated wherever their blocks are" {
+    replays nodes_on_moving_blocks
+    quietly_gives '' SIM_INDUCTOR=1 paging_graphs nodes_on_moving_blocks
+}
+
+@test "an update may name blocks on either side, and holds once the job fits, and in a capture" {
+    for by in nodes child graph; do
+        BY=$by passes transfer_updates has_paged
+        quietly_gives '' BY=$by FORM=general SIM_INDUCTOR=1 paging_graphs transfer_updates
+    done
+}
+
+@test "an update that is invalid without the shim is still refused" {
+    replays invalid_updates
+}
+
+@test "where the graph cannot be cut the driver's refusal stays, with one message" {
+    unshimmed paging_graphs uncuttable_updates
+    assert_equal "$output" accepted
+    for by in nodes graph; do
+        gives refused BY=$by paging_graphs uncuttable_updates
+        assert_equal "$(grep -c 'refused an update.*from the device.*vram_limit' <<<"$stderr")" 1
+    done
+}
+
+@test "the replay that a refused update calls for follows an earlier whole launch" {
+    quietly_gives '' FITS=1 SIM_FAIL_CALL=cuGraphExecMemcpyNodeSetParams SIM_FAIL_CODE=1 \
+        paging_graphs update_behind_whole_launch
+    ran_whole 1
+}
+
+@test "a capture works on a driver that is too old to page" {
+    use_sim 12020
+    shimmed FITS=1 paging_graphs sweep
+    assert_status 0
+    ran_whole 4
+}
+
 @test "a graph runs whole once there is no telling which node an update names" {
     passes reordered_update ran_whole 1
     said_once 'a graph runs whole' 'could not be followed'
@@ -165,7 +203,7 @@ cooperative=1 cluster=0,0,0 priority=0"
 
 @test "the pager keeps every block that a node has pointed into, or all if a node is unread" {
     export SHIM=$BUILD/tests/compat/spy.so
-    shimmed paging_graphs kept_blocks
+    shimmed MMSHIM_VRAM_LIMIT=64M paging_graphs kept_blocks
     assert_status 0
     assert_equal "$(sed -n 's/^keep //p' <<<"$output")" "$(sed -n 's/^block //p' <<<"$output")"
     shimmed KIND=value paging_graphs uncuttable

@@ -228,10 +228,26 @@ void cuda_node_set(struct cuda_node *node, const struct cuda_any_node *parameter
         node->event = parameters->event;
 }
 
+bool cuda_transfer_node(struct cuda_node *node, const struct cuda_any_node *parameters) {
+    if (!parameters ||
+        (parameters->type != CUDA_NODE_MEMCPY && parameters->type != CUDA_NODE_MEMSET))
+        return false;
+    *node = (struct cuda_node){.type = parameters->type};
+    cuda_node_set(node, parameters);
+    return true;
+}
+
 static bool are_linked_alike(const struct cuda_node *a, const struct cuda_node *b) {
     return a->type == b->type && a->order.dependency_count == b->order.dependency_count &&
            !memcmp(a->order.distances, b->order.distances,
                    a->order.dependency_count * sizeof *a->order.distances);
+}
+
+bool cuda_graph_is_alike(const struct cuda_node *start, const struct cuda_graph *newer) {
+    bool is_alike = start->type == CUDA_NODE_GRAPH && start->length == newer->count;
+    for (size_t i = 1; is_alike && i < newer->count; i++)
+        is_alike = are_linked_alike(&start[i], &newer->nodes[i]);
+    return is_alike;
 }
 
 /* A node keeps its first handle, and stays disabled. The driver pairs nodes by the order of sinks
@@ -240,11 +256,9 @@ bool cuda_graph_replace(struct cuda_graph *graph, struct cuda_node *start,
                         struct cuda_graph *newer) {
     if (start->type != CUDA_NODE_GRAPH || start->length != newer->count)
         return false;
-    bool is_alike = true, has_disabled = false;
-    for (size_t i = 1; i < newer->count; i++) {
-        is_alike = is_alike && are_linked_alike(&start[i], &newer->nodes[i]);
+    bool is_alike = cuda_graph_is_alike(start, newer), has_disabled = false;
+    for (size_t i = 1; i < newer->count; i++)
         has_disabled |= start[i].is_disabled;
-    }
     if (!is_alike && has_disabled)
         return false;
     for (size_t i = 1; i < newer->count; i++) {

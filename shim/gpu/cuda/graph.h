@@ -42,6 +42,10 @@ void cuda_graph_free(struct cuda_graph *graph);
 struct cuda_node *cuda_graph_find(struct cuda_graph *graph, void *handle);
 /* For any type but a graph. */
 void cuda_node_set(struct cuda_node *node, const struct cuda_any_node *parameters);
+/* Makes a node that is in no graph. False for NULL, and for all but a copy or a memset. */
+bool cuda_transfer_node(struct cuda_node *node, const struct cuda_any_node *parameters);
+/* Whether `newer` has the types and edges of the graph that starts at `start`, place by place. */
+bool cuda_graph_is_alike(const struct cuda_node *start, const struct cuda_graph *newer);
 /* Gives the graph that starts at `start` the nodes of `newer`, which is then only fit to be freed.
  * False if there is no telling what the driver has made of the same update. */
 bool cuda_graph_replace(struct cuda_graph *graph, struct cuda_node *start,

@@ -3,6 +3,7 @@
 #include "shim/gpu/cuda/pieces.h"
 #include "shim/hooks/cuda/callbacks.h"
 #include "shim/hooks/cuda/hooks.h"
+#include "shim/hooks/cuda/node_memory.h"
 #include "shim/hooks/cuda/node_pointers.h"
 
 static void *hook_function(void *_Atomic *found, const char *name) {
@@ -16,32 +17,6 @@ static void *hook_function(void *_Atomic *found, const char *name) {
         static void *_Atomic found;                                                                \
         (__typeof__(cuda.name))hook_function(&found, #name);                                       \
     })
-
-enum memory { MEMORY_PAGEABLE, MEMORY_PINNED, MEMORY_DEVICE, MEMORY_OTHER_DEVICE };
-
-/* The driver knows nothing of a chunk that is not mapped just now, so the registry comes first. */
-static enum memory memory_at(uintptr_t address, int own_device) {
-    struct block block;
-    int type, device;
-    if (registry_lookup(address, &block)) {
-        if (block_is_heap(&block))
-            return MEMORY_PAGEABLE;
-        device = block.context.device;
-    } else if (cuda.cuPointerGetAttribute(&type, CUDA_POINTER_MEMORY_TYPE, address) != GPU_OK) {
-        return MEMORY_PAGEABLE;
-    } else if (type != CUDA_MEMORY_DEVICE) {
-        return type == CUDA_MEMORY_HOST ? MEMORY_PINNED : MEMORY_PAGEABLE;
-    } else if (cuda.cuPointerGetAttribute(&device, CUDA_POINTER_DEVICE_ORDINAL, address) !=
-               GPU_OK) {
-        return MEMORY_OTHER_DEVICE;
-    }
-    return device == own_device ? MEMORY_DEVICE : MEMORY_OTHER_DEVICE;
-}
-
-static enum memory memory_of(const struct cuda_copy_3d_side *side, int device) {
-    return side->type == CUDA_MEMORY_ARRAY ? MEMORY_DEVICE
-                                           : memory_at(cuda_row_start(side, 0, 0), device);
-}
 
 /* An asynchronous copy reads pageable memory at once, and not in its turn. One into pageable
  * memory, or from host to host, blocks. */

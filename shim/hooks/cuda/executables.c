@@ -4,12 +4,19 @@
 #include <string.h>
 
 #include "shim/base/lock.h"
+#include "shim/base/log.h"
 #include "shim/base/scope.h"
+#include "shim/gpu/cuda/driver.h"
+#include "shim/gpu/cuda/vendor.h"
 #include "shim/hooks/cuda/claims.h"
+#include "shim/hooks/cuda/eager.h"
+#include "shim/hooks/cuda/node_memory.h"
 
 /* Guarded by LOCK_KERNELS. */
 static struct ranges executables;
 static atomic_bool has_user_objects;
+/* A kernel that launches such a graph must itself be in a graph, and nothing says in which. */
+static atomic_bool has_device_launches;
 
 static struct executable *find(const void *handle) {
     struct range *key = ranges_find(&executables, (uintptr_t)handle);
@@ -21,6 +28,14 @@ struct executable *executable_find(const void *handle) {
     struct executable *executable = find(handle);
     unlock(LOCK_KERNELS);
     return executable;
+}
+
+const char *executable_prepare_replay(struct executable *executable,
+                                      const struct gpu_context *context) {
+    if (has_device_launches && !executable->is_ahead)
+        return "launches of graphs from the device";
+    return executable->graph ? replay_prepare(&executable->replay, executable->graph, context)
+                             : "nodes or updates that could not be followed";
 }
 
 /* A claim and a scope. */
@@ -71,6 +86,8 @@ int executable_add(int status, void *const *handle, struct cuda_graph *source, u
     /* An executable that ended with its context may have had the same handle. */
     drop(open_executable(&access, status == GPU_OK ? *handle : NULL));
     if (status == GPU_OK) {
+        if (flags & CUDA_INSTANTIATE_DEVICE_LAUNCH)
+            has_device_launches = true;
         pager_note_graph();
         if (pager_is_enabled()) {
             nodes_introduce_kernels(source);
@@ -129,13 +146,69 @@ static void lose_track(struct executable *executable) {
     }
 }
 
-int executable_update(int status, void *handle, void *node, struct cuda_graph *source) {
+/* `newer` is to take the place of as many nodes from `old` on. */
+static bool overrule(struct executable *executable, const struct cuda_node *old,
+                     struct cuda_node *newer, size_t count, const char *objection) {
+    struct gpu_context context;
+    /* The driver's own operands are unknown once it has fallen behind. */
+    if ((!executable->is_ahead && !nodes_have_paged_operand(old, count) &&
+         !nodes_have_paged_operand(newer, count)) ||
+        cuda_vendor.locate(NULL, &context) != GPU_OK)
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        if (!node_may_become(&old[i], &newer[i], context.device))
+            return false;
+        objection = objection ?: eager_objection(&newer[i], &context);
+    }
+    if ((objection = objection ?: executable_prepare_replay(executable, &context)))
+        log_warn_once("the driver refused an update of a graph's copy or memset on paged memory, "
+                      "and the graph cannot run node by node, because of %s. Turn the program's "
+                      "CUDA graphs off, or raise vram_limit",
+                      objection);
+    executable->is_ahead |= !objection;
+    return !objection;
+}
+
+bool executable_overrule_node(void *handle, void *node, const struct cuda_any_node *parameters,
+                              bool is_first_try) {
+    struct access access;
+    struct cuda_node newer;
+    /* On its own, only a copy of one row can be updated. */
+    if (!cuda_transfer_node(&newer, parameters) ||
+        (newer.type == CUDA_NODE_MEMCPY && (newer.copy.height != 1 || newer.copy.depth != 1)))
+        return false;
+    struct executable *executable = open_executable(&access, handle);
+    const struct cuda_node *old = node_of(executable, node);
+    bool is_overruled = old && (executable->is_ahead || !is_first_try) &&
+                        overrule(executable, old, &newer, 1, NULL);
+    close_executable(&access);
+    return is_overruled;
+}
+
+bool executable_overrule_graph(void *handle, void *node, struct cuda_graph *source,
+                               bool is_first_try) {
+    struct access access;
+    struct executable *executable = open_executable(&access, handle);
+    const struct cuda_node *start = node_of(executable, node);
+    /* Only the driver can make the executable keep the newer graph's objects alive. */
+    bool is_overruled = source && start && (executable->is_ahead || !is_first_try) &&
+                        cuda_graph_is_alike(start, source) && !(is_first_try && has_user_objects) &&
+                        overrule(executable, start, source->nodes, source->count,
+                                 has_user_objects ? "objects that graphs own" : NULL);
+    close_executable(&access);
+    return is_overruled;
+}
+
+int executable_update(int status, void *handle, void *node, struct cuda_graph *source,
+                      bool is_overruled) {
     struct access access;
     if (!pager_is_enabled())
         return status;
     struct executable *executable = open_executable(&access, handle);
     if (status == GPU_OK) {
         struct cuda_node *start = node_of(executable, node);
+        if (executable && !node && !is_overruled)
+            executable->is_ahead = false;
         nodes_keep_blocks(source);
         if (!source || !start || !cuda_graph_replace(executable->graph, start, source))
             lose_track(executable);

@@ -19,15 +19,33 @@
         status;                                                                                    \
     })
 
+/* `described` is the call's parameters in their most general form, or NULL. */
+#define WITH_OPERANDS(call, described)                                                             \
+    AGAIN_WHILE_MAPPED(call, operands_hold_node(&hold, described), call)
+
+#define UPDATE_NODE(call, described)                                                               \
+    ({                                                                                             \
+        bool is_overruled;                                                                         \
+        const struct cuda_any_node *update = described;                                            \
+        int status = TRY_UPDATE(call, operands_hold_node(&hold, update),                           \
+                                executable_overrule_node(graph, node, update, is_first_try));      \
+        if (status == GPU_OK && update)                                                            \
+            executable_set_node(graph, node, update);                                              \
+        status;                                                                                    \
+    })
+
+#define DESCRIBED(...) (it ? &(struct cuda_any_node){__VA_ARGS__} : NULL)
+
 #define TRANSFER_HOOKS(kind, Type, freezing, ...)                                                  \
     ROUTING_HOOK(cuGraphAdd##kind##Node, (ADD, const Type *it, void *context),                     \
-                 (ADDED, it, context), (freezing, real(ADDED, it, context)))                       \
+                 (ADDED, it, context),                                                             \
+                 (freezing, WITH_OPERANDS(real(ADDED, it, context), DESCRIBED(__VA_ARGS__))))      \
     ROUTING_HOOK(cuGraph##kind##NodeSetParams, (void *node, const Type *it), (node, it),           \
-                 (freezing, real(node, it)))                                                       \
+                 (freezing, WITH_OPERANDS(real(node, it), DESCRIBED(__VA_ARGS__))))                \
     ROUTING_HOOK(cuGraphExec##kind##NodeSetParams,                                                 \
                  (void *graph, void *node, const Type *it, void *context),                         \
                  (graph, node, it, context),                                                       \
-                 FOLLOW((freezing, real(graph, node, it, context)), __VA_ARGS__))
+                 (freezing, UPDATE_NODE(real(graph, node, it, context), DESCRIBED(__VA_ARGS__))))
 
 TRANSFER_HOOKS(Memcpy, struct cuda_copy_3d, freeze_node(it, NULL), CUDA_NODE_MEMCPY,
                .copy.shape = *it)
@@ -59,7 +77,7 @@ CUDA_HOOK(cuGraphNodeSetEnabled, (void *graph, void *node, unsigned is_enabled))
 }
 
 ROUTING_HOOK(cuGraphExecChildGraphNodeSetParams, (void *graph, void *node, void *child),
-             (graph, node, child), UPDATE_FROM(child, graph, node, real(graph, node, child)))
+             (graph, node, child), UPDATE_FROM(child, graph, node, real(graph, node, child), true))
 
 /* `it` comes last, and the driver gets a wrapped copy. */
 #define HOST_HOOK(name, parameters, around, ...)                                                   \
@@ -98,7 +116,7 @@ static struct cuda_any_node *prepare(struct cuda_any_node *node, struct cuda_any
 
 #define ANY_NODE_HOOK(name, parameters, ...)                                                       \
     ROUTING_HOOK(name, (UNPACK parameters, struct cuda_any_node * it), (__VA_ARGS__, it),          \
-                 real(__VA_ARGS__, prepare(it, &(struct cuda_any_node){0})))
+                 WITH_OPERANDS(real(__VA_ARGS__, prepare(it, &(struct cuda_any_node){0})), it))
 // NOLINTEND(bugprone-macro-parentheses)
 
 ANY_NODE_HOOK(cuGraphAddNode, (ADD), ADDED)
@@ -110,9 +128,6 @@ ANY_NODE_HOOK(cuGraphNodeSetParams, (void *node), node)
 CUDA_HOOK(cuGraphExecNodeSetParams, (void *graph, void *node, struct cuda_any_node *it)) {
     PASS_UNLESS_ROUTING(cuGraphExecNodeSetParams, (graph, node, it));
     if (it && it->type == CUDA_NODE_GRAPH)
-        return UPDATE_FROM(it->child, graph, node, real(graph, node, it));
-    int status = real(graph, node, prepare(it, &(struct cuda_any_node){0}));
-    if (status == GPU_OK)
-        executable_set_node(graph, node, it);
-    return status;
+        return UPDATE_FROM(it->child, graph, node, real(graph, node, it), true);
+    return UPDATE_NODE(real(graph, node, prepare(it, &(struct cuda_any_node){0})), it);
 }

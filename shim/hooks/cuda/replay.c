@@ -6,6 +6,7 @@
 #include "shim/gpu/cuda/branches.h"
 #include "shim/hooks/cuda/eager.h"
 #include "shim/hooks/cuda/hooks.h"
+#include "shim/placements/captures.h"
 
 struct replay {
     struct gpu_context context;
@@ -132,6 +133,15 @@ int replay_follow_last_launch(const struct replay *replay, void *stream) {
 bool replay_mark_launch(const struct replay *replay, void *stream) {
     return replay->last_launch &&
            PERSIST(cuda.cuEventRecord(replay->last_launch, stream)) == GPU_OK;
+}
+
+bool replay_mark_context(const struct replay *replay) {
+    if (!captures_hold_off())
+        return false;
+    int status =
+        PERSIST(cuda_vendor.paging->record_context(replay->last_launch, replay->context.handle));
+    captures_allow();
+    return status == GPU_OK;
 }
 
 /* A reset has ended the streams and events, and the context's handle may be in use again. */

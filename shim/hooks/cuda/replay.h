@@ -18,6 +18,8 @@ int replay_run(const struct replay *replay, struct cuda_graph *graph, void *stre
  * replay on, these two stand around each launch. The rest of this file is for inside the scope. */
 int replay_follow_last_launch(const struct replay *replay, void *stream);
 bool replay_mark_launch(const struct replay *replay, void *stream);
+/* Stands in for the mark of a launch that got none, by all of the context's work so far. */
+bool replay_mark_context(const struct replay *replay);
 /* False if the last launch has not ended within a bounded wait. */
 bool replay_await_last_launch(const struct replay *replay);
 

@@ -43,10 +43,20 @@ static void pass_by(CUgraphNode node, void *unused) {
     node->end.stream = &nowhere;
 }
 
+static bool has_stale_node(CUgraph graph) {
+    EACH_NODE(node, graph) {
+        if (node->work.type == CU_GRAPH_NODE_TYPE_GRAPH ? has_stale_node(node->work.child)
+                                                        : transfer_is_stale(&node->work))
+            return true;
+    }
+    return false;
+}
+
 CUresult do_cuGraphInstantiateWithFlags(CUgraphExec *exec, CUgraph graph,
                                         unsigned long long flags) {
     REQUIRE(exec && handle_is(HANDLE_GRAPH, graph) && flags <= 15 && walk(graph, pass_by, NULL),
             INVALID_VALUE);
+    REQUIRE(!has_stale_node(graph), INVALID_VALUE);
     free(driver_scratch());
     *exec = handle_new(HANDLE_GRAPH_EXEC, sizeof **exec, NULL);
     (*exec)->graph = graph_copy(graph, true);
@@ -198,6 +208,18 @@ static bool pair_graphs(CUgraph old, CUgraph newer) {
     return !left && !right;
 }
 
+/* The first twin that cannot take its node's place, or NULL. */
+static CUgraphNode refused_twin(CUgraph graph) {
+    CUgraphNode refused = NULL;
+    for (CUgraphNode node = graph->first; node && !refused; node = node->next) {
+        if (node->work.type == CU_GRAPH_NODE_TYPE_GRAPH)
+            refused = refused_twin(node->work.child);
+        else if (node->twin && !transfer_may_become(&node->work, &node->twin->work))
+            refused = node->twin;
+    }
+    return refused;
+}
+
 static void take_from_twins(CUgraph graph) {
     EACH_NODE(node, graph) {
         if (node->work.type == CU_GRAPH_NODE_TYPE_GRAPH)
@@ -208,12 +230,14 @@ static void take_from_twins(CUgraph graph) {
 }
 
 CUresult do_cuGraphExecUpdate(CUgraphExec exec, CUgraph graph, CUgraphNode *bad_node, int *result) {
-    enum { TOPOLOGY_CHANGED = 2 };
+    enum { TOPOLOGY_CHANGED = 2, PARAMETERS_CHANGED = 5 };
     REQUIRE(handle_is(HANDLE_GRAPH_EXEC, exec) && handle_is(HANDLE_GRAPH, graph) && bad_node &&
                 result,
             INVALID_VALUE);
     *bad_node = NULL;
     *result = pair_graphs(exec->graph, graph) ? 0 : TOPOLOGY_CHANGED;
+    if (*result == 0 && (*bad_node = refused_twin(exec->graph)))
+        *result = PARAMETERS_CHANGED;
     REQUIRE(*result == 0, GRAPH_EXEC_UPDATE_FAILURE);
     take_from_twins(exec->graph);
     release_object(exec, graph);
@@ -238,13 +262,29 @@ static CUresult resolve(CUgraphExec exec, CUgraphNode *node) {
     return *node ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
+static bool is_multidimensional(const struct work *work) {
+    return work->type == CU_GRAPH_NODE_TYPE_MEMCPY &&
+           work->copy.shape.Height * work->copy.shape.Depth > 1;
+}
+
+static CUresult change(CUgraphNode node, const CUgraphNodeParams *parameters) {
+    struct work old = node->work;
+    TRY(node_change(node, parameters));
+    if (transfer_may_become(&old, &node->work) && !is_multidimensional(&old) &&
+        !is_multidimensional(&node->work))
+        return CUDA_SUCCESS;
+    node->work = old;
+    return CUDA_ERROR_INVALID_VALUE;
+}
+
 CUresult do_cuGraphExecNodeSetParams(CUgraphExec exec, CUgraphNode node, CUgraphNodeParams *it) {
     TRY(resolve(exec, &node));
     if (!it || it->type != CU_GRAPH_NODE_TYPE_GRAPH)
-        return node_change(node, it);
+        return change(node, it);
     TRY(node_check(node, it->type));
     REQUIRE(handle_is(HANDLE_GRAPH, it->graph) && pair_graphs(node->work.child, it->graph),
             INVALID_VALUE);
+    REQUIRE(!refused_twin(node->work.child), INVALID_VALUE);
     take_from_twins(node->work.child);
     return CUDA_SUCCESS;
 }

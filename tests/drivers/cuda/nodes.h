@@ -11,6 +11,11 @@ CUresult host_node_work(const CUDA_HOST_NODE_PARAMS *host, struct work *work);
 CUresult launch_kernel(const CUlaunchConfig *config, CUfunction function, void **arguments,
                        void **extra, bool is_cooperative);
 
+/* Whether a mapping that the work names has gone, or changed sides, since the work was made. */
+bool transfer_is_stale(const struct work *work);
+/* Whether an executable takes the change. Both also accept work that is no copy or memset. */
+bool transfer_may_become(const struct work *old, const struct work *newer);
+
 CUDA_KERNEL_NODE_PARAMS kernel_node_of(const CUDA_KERNEL_NODE_PARAMS_v1 *first);
 /* Ignores those that are not modelled. */
 void attribute_set(struct attributes *attributes, int id, const CUlaunchAttributeValue *value);

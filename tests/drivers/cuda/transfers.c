@@ -53,7 +53,8 @@ static bool is_ordinary(uintptr_t start, size_t size) {
 
 static struct binding binding_at(uintptr_t start) {
     const struct region *region = region_at(start);
-    return (struct binding){!region, region && region->pin ? region->id : 0};
+    return (struct binding){!region, region && region->pin ? region->id : 0,
+                            region && region->on_host, region && region->kind == REGION_MAPPED};
 }
 
 /* A range lies in one allocation or in adjacent mappings, or it starts in pageable memory. */
@@ -320,4 +321,28 @@ CUresult set_node_work(const CUDA_MEMSET_NODE_PARAMS *set, struct work *work) {
     REQUIRE(set && set->width && set->height, INVALID_VALUE);
     REQUIRE(set->elementSize == 1 || set->elementSize == 2 || set->elementSize == 4, INVALID_VALUE);
     return make_set(*set, work, &memory);
+}
+
+static bool has_moved(struct binding then, struct binding now) {
+    return then.is_mapping && (!now.is_mapping || now.on_host != then.on_host);
+}
+
+bool transfer_is_stale(const struct work *work) {
+    struct work now;
+    if (!work->source.is_mapping && !work->target.is_mapping)
+        return false;
+    CUresult status = work->type == CU_GRAPH_NODE_TYPE_MEMCPY
+                          ? copy_node_work(&work->copy.shape, &now)
+                          : set_node_work(&work->set, &now);
+    return status != CUDA_SUCCESS || has_moved(work->source, now.source) ||
+           has_moved(work->target, now.target);
+}
+
+static bool is_same_kind(struct binding a, struct binding b) {
+    return a.pageable == b.pageable && a.on_host == b.on_host;
+}
+
+bool transfer_may_become(const struct work *old, const struct work *newer) {
+    return !transfer_is_stale(old) && !transfer_is_stale(newer) &&
+           is_same_kind(old->source, newer->source) && is_same_kind(old->target, newer->target);
 }

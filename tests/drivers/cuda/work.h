@@ -9,6 +9,7 @@ enum { MAX_PARAMETERS = 4, MAX_ARGUMENT_BYTES = 64 };
 struct binding {
     bool pageable;
     unsigned long long registration; /* the region's id, or 0 */
+    bool on_host, is_mapping;
 };
 
 /* Nodes of a graph, each once. */
