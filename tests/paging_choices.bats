@@ -19,18 +19,37 @@ seldom_makes_frames() {
     MMSHIM_VRAM_LIMIT=128M in_both_modes paging_layers '' seldom_makes_frames
 }
 
-# Four launches in a row name each block, so only the first can lack it.
-moves_in_other_launches() {
-    gives '' MMSHIM_VRAM_LIMIT=128M MMSHIM_PAGING="$1" paging_layers
+# The copies that start while the program sleeps between its marks.
+copies_in_sleep() {
+    gives '' SIM_INDUCTOR=1 MMSHIM_VRAM_LIMIT=128M MMSHIM_PAGING="$1" paging_layers sleeps
     between_marks
-    moves=$(awk '/^cuLaunchKernel/ { n++ } /^cuMemcpyAsync / && n % 4 { moves++ } END { print moves + 0 }' marked)
+    copies=$(awk '/^cuCtxSynchronize/ { sleeps = 1 } /^cuCtxGetDevice .*from=program/ { sleeps = 0 }
+        sleeps && /^cuMemcpyAsync / { n++ } END { print n + 0 }' marked)
 }
 
-@test "overlap fetches ahead in launches that lack nothing, and safe does not pause for them" {
-    moves_in_other_launches safe
-    assert_equal "$moves" 0
-    moves_in_other_launches overlap
-    ((moves > 12)) || fail "$moves moves"
+@test "the mover fetches ahead while the program makes no call, except under safe" {
+    copies_in_sleep safe
+    assert_equal "$copies" 0
+    copies_in_sleep auto
+    ((copies > 4)) || fail "$copies copies"
+}
+
+@test "a chunk that was only read since it came is not written back" {
+    cp "$BUILD/tests/compat/cublas.so" libcublas.so.13
+    quietly_gives '' SIM_INDUCTOR=1 paging_inputs
+    assert_json report.json 'r["paging"]["bytes_out"] * 3 < r["paging"]["bytes_in"]'
+    quietly_gives '' SIM_INDUCTOR=1 MMSHIM_PAGING=safe paging_inputs
+    assert_json report.json 'r["paging"]["bytes_out"] >= r["paging"]["bytes_in"] > 100 << 20'
+}
+
+@test "but what any kernel, copy or the CPU wrote in it is" {
+    cp "$BUILD/tests/compat/cublas.so" libcublas.so.13
+    for writer in known hidden copy cpu; do
+        for told in '' 1; do
+            quietly_gives '' SIM_INDUCTOR=1 WRITER=$writer TOLD=$told paging_inputs
+            has_paged
+        done
+    done
 }
 
 # A busy host can stall a simulated kernel, so a few of the 48 launches may pause.
@@ -43,7 +62,8 @@ moves_in_other_launches() {
 @test "blocks stay where they are for a kernel that is fast on host memory" {
     gives '' paging_sweeps
     assert_json report.json 'r["paging"]["bytes_in"] > 300 << 20'
-    gives '' SIM_ELAPSED=1 paging_sweeps
+    # 2 MiB in 45 us is the link's speed.
+    gives '' SIM_ELAPSED=45 paging_sweeps
     assert_json report.json 'r["paging"]["bytes_in"] < 60 << 20 and r["paging"]["bytes_used_in_place"] > 250 << 20'
 }
 

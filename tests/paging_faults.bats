@@ -18,6 +18,10 @@ setup() {
     for_every_call '' 999 ends_clean MMSHIM_PAGING=overlap paging_faults plain_and_pooled
 }
 
+@test "paging by tensors, which drops some" {
+    for_every_call '' 2 ends_somehow SIM_INDUCTOR=1 MMSHIM_CPU_ACCESS=off paging_faults tensors
+}
+
 @test "handles, paged and pinned" {
     for_every_call '' 2 ends_clean paging_faults mapped
     for_every_call '' 999 ends_clean MMSHIM_PLACEMENT=pinned paging_faults mapped

@@ -23,6 +23,12 @@ all_arrive() {
     all_arrive MMSHIM_PAGING=safe NAMED_ONCE=1
 }
 
+@test "so they do under auto, beside known kernels, and the report names the one that is not" {
+    all_arrive SIM_INDUCTOR=1
+    all_arrive SIM_INDUCTOR=1 NAMED_ONCE=1
+    assert_json report.json '"add_indirect" in str(r["unknown_kernels"]) and "triton" not in str(r["unknown_kernels"])'
+}
+
 @test "under overlap they do in a block that no kernel has named, such as cuFFT's tables" {
     all_arrive MMSHIM_PAGING=overlap
 }

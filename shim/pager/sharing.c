@@ -92,12 +92,15 @@ static int stop_overlapping(struct pager *pager, void *unused) {
 }
 
 void pager_stop_overlapping(void) {
-    if (atomic_exchange(&state_has_unseen_work, true) || state_is_orphan)
+    static atomic_bool has_stopped;
+    state_has_unseen_work = true;
+    if (has_stopped || state_is_orphan)
         return;
     struct scope scope = scope_enter();
     EACH_PAGER(pager) {
         mover_ask(pager, stop_overlapping, NULL);
     }
+    has_stopped = true;
     scope_leave(scope);
 }
 

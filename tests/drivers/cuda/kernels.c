@@ -175,6 +175,7 @@ static const struct kernel kernels[] = {
     {"slow_add", slow_add, {8, 8, 4, 4}, false},
     {"count", count, {8}, false},
     {"copy", copy, {8, 8, 8}, false},
+    {"copy_kernel", copy, {8, 8, 8}, true}, /* as cuBLAS names one */
     {"sum", sum, {8, 8, 8}, false},
     {"stencil", stencil, {8, 8, 8}, false},
     {"combine", combine, {40}, false},

@@ -1,5 +1,6 @@
 /* paging_faults SCENARIO: a little of everything that the pager does, to be run while driver calls
  * fail. With a vram_limit of 8M, five blocks do not fit. */
+#include "tests/programs/compat/torch.h"
 #include "tests/programs/cuda/paging_kit.h"
 
 static void plain_and_pooled(void) {
@@ -13,6 +14,22 @@ static void plain_and_pooled(void) {
     EXPECT(gpu_holds(pooled, SAMPLE, 4));
     crowd_check_and_free(&crowd);
     CHECK(cuMemFreeAsync(pooled, stream));
+}
+
+static void tensors(void) {
+    enum { COUNT = 6, LONGER_THAN_GRACE = 9 };
+    CUdeviceptr blocks[COUNT];
+    for (uint32_t i = 0; i < COUNT; i++) {
+        torch_allocated(0, blocks[i] = device_block(GRANULE), GRANULE);
+        gpu_fill(blocks[i], SAMPLE, i, NULL);
+    }
+    torch_freed(0, blocks[0], GRANULE);
+    for (size_t i = 0; i <= LONGER_THAN_GRACE; i++)
+        gpu_add(blocks[1 + i % (COUNT - 1)], SAMPLE, 1, NULL);
+    torch_allocated(0, blocks[0], GRANULE);
+    gpu_fill(blocks[0], SAMPLE, 2, NULL);
+    for (uint32_t i = 0; i < COUNT; i++)
+        EXPECT(gpu_holds(blocks[i], SAMPLE, i + 2));
 }
 
 static void mapped(void) {
@@ -37,7 +54,7 @@ static void peer(void) {
 
 int main(int argc, char **argv) {
     static const struct scenario scenarios[] = {
-        SCENARIO(plain_and_pooled), SCENARIO(mapped), SCENARIO(peer), {0}};
+        SCENARIO(plain_and_pooled), SCENARIO(tensors), SCENARIO(mapped), SCENARIO(peer), {0}};
     start_gpu(0);
     int status = run_scenario(scenarios, argc, argv);
     empty_cache();
