@@ -5,8 +5,7 @@ load helpers/paging
 
 setup() {
     paging_setup
-    SHIM=$BUILD/poison/libmmshim.so
-    export MMSHIM_CPU_ACCESS=off SIM_INDUCTOR=1 SIM_LAG=300
+    export SHIM=$BUILD/poison/libmmshim.so MMSHIM_CPU_ACCESS=off SIM_INDUCTOR=1 SIM_LAG=300
 }
 
 paging_has() {

@@ -78,7 +78,7 @@ static bool is_bound_for_device(const struct chunk *chunk) {
 static void check_invariants(const struct chunk *chunk, enum chunk_event event) {
     bool has_mirror = chunk->cpu == CPU_CACHED || chunk->cpu == CPU_SNAPSHOT;
     INSIST((chunk_is_in_place(chunk) || chunk->residency == CHUNK_EMPTY) == !chunk->frame);
-    INSIST(!chunk->copy || (chunk->frame->on_device && !chunk->move));
+    INSIST(!chunk->copy || (is_bound_for_device(chunk) && !chunk->move));
     INSIST(chunk_is_moving(chunk) == (chunk->move != NULL));
     INSIST(!chunk->frame ||
            chunk->frame->on_device == (is_bound_for_device(chunk) != chunk_is_moving(chunk)));

@@ -61,14 +61,11 @@ size_t guesses_size(struct planner *planner, const struct plan_chunk *chunk, str
     size_t gap = gap_after(planner, chunk, rest), size = gap ?: rest.size;
     const struct vote *vote = cast_vote(&planner->guesses, argument, round_up(gap, MIB));
     bool is_alone = !chunk->array->adjoins && rest.size + SMALLEST_CHUNK > chunk->array->size;
-    if (vote->lead >= SURE_LEAD &&
-        size > GREATER(UNLIKELY_FACTOR * vote->size, planner->budget / 16) &&
-        !(is_alone && gap == 0))
-        size = vote->size;
-    else if (gap == 0 && !is_alone)
-        size = vote->lead > 0 ? vote->size : 0;
-    else if (vote->lead > 0 && vote->size > round_up(size, MIB))
-        size = vote->size;
+    bool is_last = gap == 0 && !is_alone;
+    bool is_too_large = gap > GREATER(UNLIKELY_FACTOR * vote->size, planner->budget / 16) &&
+                        vote->lead >= SURE_LEAD;
+    if (is_last || is_too_large || vote->size > round_up(size, MIB))
+        size = vote->lead > 0 ? vote->size : is_last ? 0 : size;
     if (chunk->upload_base == rest.base)
         size = GREATER(size, chunk->upload_end - rest.base);
     return LESSER(size, rest.size);
