@@ -11,7 +11,7 @@ link_named_mock = $(link_compat_mock) -Wl,-soname,$(@F),-rpath,'$$ORIGIN'
 
 .PHONY: compat-mocks
 compat-mocks: $(COMPAT_LINKED) $(addprefix $(COMPAT_BIN)/,launcher.so cublas.so spy.so \
-    cufile.so decoder.so)
+    cufile.so decoder.so releases user-12.so user-13.so)
 TEST_TARGETS += compat-mocks
 
 $(COMPAT_BIN)/libc10.so: $(COMPAT_SOURCE)/c10.c $(COMPAT_HEADERS)
@@ -37,6 +37,17 @@ $(COMPAT_BIN)/libnvcuvid.so.1: $(COMPAT_SOURCE)/launcher.c $(COMPAT_HEADERS)
 
 $(COMPAT_BIN)/decoder.so: $(COMPAT_SOURCE)/launcher.c $(COMPAT_BIN)/libnvcuvid.so.1
 	$(link_named_mock) -Wl,--no-as-needed $(COMPAT_BIN)/libnvcuvid.so.1
+
+# As in NVIDIA's, the symbols' version is the soname.
+$(addprefix $(COMPAT_BIN)/libcublas.so.,12 13): $(COMPAT_BIN)/libcublas.so.%: $(COMPAT_SOURCE)/release.c
+	$(link_named_mock),--default-symver -DNUMBER=$*
+$(BUILD)/lint/$(COMPAT_SOURCE)/%: LINT_FLAGS += -DNUMBER=1
+
+$(COMPAT_BIN)/user-%.so: $(COMPAT_SOURCE)/release_user.c $(COMPAT_BIN)/libcublas.so.%
+	$(link_named_mock) $(COMPAT_BIN)/libcublas.so.$*
+
+$(COMPAT_BIN)/releases: $(COMPAT_SOURCE)/releases.c
+	mkdir -p $(@D) && $(CC) $(DIALECT) $(WARNINGS) $(CFLAGS) $(LDFLAGS) -o $@ $< $(SYSTEM_LIBS)
 
 SPIED := add_arguments operation_prepare pager_stop_overlapping pager_keep_block pager_distrust_tensors \
     $(addprefix pager_tensor_,allocated freed placed)

@@ -9,8 +9,9 @@
 #include "shim/base/loader.h"
 #include "shim/base/lock.h"
 #include "shim/base/log.h"
+#include "shim/base/scope.h"
 
-enum { CACHED_ANSWERS = 256 };
+enum { CACHED_ANSWERS = 256, MAX_LOOKUPS = 512 };
 
 /* Stands in the answer that no library has a function. */
 #define NO_CALLER NULL
@@ -22,28 +23,57 @@ static struct answer {
     void *function;
 } answers[CACHED_ANSWERS];
 
+static struct lookup {
+    const char *name;
+    void *function;
+} lookups[MAX_LOOKUPS];
+
 static struct binding *late_bindings;
 static atomic_bool has_late_results;
+static THREAD_LOCAL bool has_loaded_library;
 
 struct providers {
     const char *name;
-    bool is_behind_shim;
+    const char *version; /* if set, those of another are left out */
+    const void *sought;
+    bool is_behind_shim, has_sought, has_other_version;
     unsigned count;
     void *first;
+    const char *first_version;
 };
+
+/* As the loader has it, a symbol with no version goes with any. */
+static bool versions_differ(const char *one, const char *other) {
+    return one && other && *one && *other && strcmp(one, other) != 0;
+}
 
 static void count_provider(const struct link_map *map, void *pointer) {
     struct providers *providers = pointer;
     void *function = providers->is_behind_shim ? exports_function(map, providers->name) : NULL;
-    if (function && providers->count++ == 0)
-        providers->first = function;
+    const char *version = function ? exports_version(map, providers->name) : NULL;
+    if (function && !versions_differ(version, providers->version)) {
+        if (providers->count++ == 0) {
+            providers->first = function;
+            providers->first_version = version;
+        }
+        providers->has_sought |= function == providers->sought;
+        providers->has_other_version |= versions_differ(version, providers->first_version);
+    }
     providers->is_behind_shim |= map->l_ld == _DYNAMIC;
 }
 
-static struct providers providers_of(const char *name) {
-    struct providers providers = {.name = name};
+static struct providers find_providers(struct providers providers) {
     exports_each(count_provider, &providers);
     return providers;
+}
+
+static struct providers providers_of(const char *name) {
+    return find_providers((struct providers){.name = name});
+}
+
+static const char *version_wanted_by(const void *caller, const char *name) {
+    const struct link_map *map = loader_map_at(caller);
+    return map ? exports_version(map, name) : NULL;
 }
 
 bool binding_is_possible(const char *name) {
@@ -74,9 +104,13 @@ void *binding_seen_by(const void *caller, const char *name) {
     void *function;
     if (recall(caller, name, &function))
         return function;
+    const char *version = version_wanted_by(caller, name);
+    struct providers fitting = find_providers((struct providers){.name = name, .version = version});
+    if (version && *version && fitting.count == 1)
+        return remember(caller, name, fitting.first);
     /* A library that was bound to its own copy keeps it when a global one comes later. */
     function = loader_symbol(RTLD_NEXT, name);
-    if (!function || function != providers_of(name).first)
+    if (!function || function != fitting.first)
         function = loader_symbol_beside(caller, name) ?: function;
     return remember(caller, name, function);
 }
@@ -97,12 +131,28 @@ void *binding_common(struct binding *binding, const char *name) {
     void *function = binding->function;
     if (function)
         return function;
-    if ((function = exports_next(name))) {
-        binding->function = function;
-        return function;
-    }
-    struct providers late = providers_of(name);
-    return late.count == 1 ? bind_late(binding, late.first) : NULL;
+    struct providers all = providers_of(name);
+    if (!(function = exports_next(name)))
+        return all.count == 1 ? bind_late(binding, all.first) : NULL;
+    /* Even one from start-up serves only the callers that take its version. */
+    if (all.first_version && *all.first_version)
+        return all.has_other_version ? NULL : bind_late(binding, function);
+    binding->function = function;
+    return function;
+}
+
+/* The name's, or else a free one, or else the last. Under the lock. */
+static struct lookup *lookup_for(const char *name) {
+    struct lookup *lookup = lookups;
+    while (lookup < &lookups[MAX_LOOKUPS - 1] && lookup->name && strcmp(lookup->name, name) != 0)
+        lookup++;
+    return lookup;
+}
+
+void binding_note_lookup(const char *name, void *function) {
+    lock(LOCK_REGISTRY);
+    *lookup_for(name) = (struct lookup){name, function};
+    unlock(LOCK_REGISTRY);
 }
 
 void *binding_find(struct binding *binding, const char *name, const void *caller) {
@@ -110,9 +160,15 @@ void *binding_find(struct binding *binding, const char *name, const void *caller
     if (function || (recall(caller, name, &function) && function) ||
         recall(NO_CALLER, name, &function) || (function = binding_common(binding, name)))
         return function;
-    struct providers late = providers_of(name);
+    lock(LOCK_REGISTRY);
+    void *looked_up = lookup_for(name)->function;
+    unlock(LOCK_REGISTRY);
+    struct providers late = find_providers((struct providers){.name = name, .sought = looked_up});
     if (!late.first)
         return remember(NO_CALLER, name, NULL);
+    /* A caller that does not import the name has it from dlsym. */
+    if (late.has_sought && !version_wanted_by(caller, name))
+        return remember(caller, name, looked_up);
     if ((function = binding_seen_by(caller, name)))
         return function;
     log_warn_once("several libraries define %s, and its caller links none of them; the first is "
@@ -121,7 +177,7 @@ void *binding_find(struct binding *binding, const char *name, const void *caller
     return late.first;
 }
 
-void bindings_forget(void) {
+static void forget(void) {
     if (!has_late_results)
         return;
     lock(LOCK_REGISTRY);
@@ -130,4 +186,15 @@ void bindings_forget(void) {
     memset(answers, 0, sizeof answers);
     has_late_results = false;
     unlock(LOCK_REGISTRY);
+}
+
+void bindings_forget(void) {
+    has_loaded_library = true;
+    forget();
+}
+
+void bindings_after_loading(void) {
+    if (has_loaded_library)
+        forget();
+    has_loaded_library = false;
 }

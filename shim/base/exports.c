@@ -48,13 +48,13 @@ static void search_by_hash(struct search *search, const uint32_t *table) {
     }
 }
 
-void *exports_function(const struct link_map *map, const char *name) {
+static struct search search_definitions(const struct link_map *map, const char *name) {
     struct search search = {.name = name,
                             .symbols = exports_table(map, DT_SYMTAB),
                             .strings = exports_table(map, DT_STRTAB),
                             .versions = exports_table(map, DT_VERSYM)};
     if (!search.symbols || !search.strings)
-        return NULL;
+        return search;
     const uint32_t *table = exports_table(map, DT_GNU_HASH);
     if (table) {
         search_by_hash(&search, table);
@@ -62,12 +62,58 @@ void *exports_function(const struct link_map *map, const char *name) {
         for (uint32_t index = 0; index < table[1]; index++)
             consider(&search, index);
     }
+    return search;
+}
+
+void *exports_function(const struct link_map *map, const char *name) {
+    struct search search = search_definitions(map, name);
     if (!search.found)
         return NULL;
     void *function = (void *)(map->l_addr + search.found->st_value);
     if (ELF64_ST_TYPE(search.found->st_info) == STT_GNU_IFUNC)
         return ((void *(*)(unsigned long))function)(getauxval(AT_HWCAP));
     return function;
+}
+
+/* Imports come before the symbols that the GNU table hashes. */
+static void search_imports(struct search *search, const struct link_map *map) {
+    const uint32_t *table = exports_table(map, DT_GNU_HASH) ?: exports_table(map, DT_HASH);
+    for (uint32_t index = 1; table && !search->found && index < table[1]; index++) {
+        if (strcmp(search->strings + search->symbols[index].st_name, search->name) == 0)
+            search->found = &search->symbols[index];
+    }
+}
+
+static const void *linked_entry(const void *entry, Elf64_Word distance) {
+    return distance ? (const char *)entry + distance : NULL;
+}
+
+/* A place among the strings, of which the first is empty. */
+static Elf64_Word version_name(const struct link_map *map, Elf64_Half number) {
+    for (const Elf64_Verdef *own = exports_table(map, DT_VERDEF); own;
+         own = linked_entry(own, own->vd_next)) {
+        if (own->vd_ndx == number && !(own->vd_flags & VER_FLG_BASE))
+            return ((const Elf64_Verdaux *)((const char *)own + own->vd_aux))->vda_name;
+    }
+    for (const Elf64_Verneed *file = exports_table(map, DT_VERNEED); file;
+         file = linked_entry(file, file->vn_next)) {
+        for (const Elf64_Vernaux *needed = linked_entry(file, file->vn_aux); needed;
+             needed = linked_entry(needed, needed->vna_next)) {
+            if (needed->vna_other == number)
+                return needed->vna_name;
+        }
+    }
+    return 0;
+}
+
+const char *exports_version(const struct link_map *map, const char *name) {
+    struct search search = search_definitions(map, name);
+    if (search.symbols && search.strings)
+        search_imports(&search, map);
+    if (!search.found || !search.versions)
+        return search.found ? "" : NULL;
+    Elf64_Half number = search.versions[search.found - search.symbols];
+    return search.strings + version_name(map, number & (VERSION_IS_HIDDEN - 1));
 }
 
 /* Libraries up to this one are never unloaded, so their list can be read without a lock. */

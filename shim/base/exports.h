@@ -10,6 +10,8 @@ void *exports_next(const char *name);
 
 /* The library's own function of this name, or NULL. */
 void *exports_function(const struct link_map *map, const char *name);
+/* The version under which it defines or imports the name: "" for none, NULL if it does neither. */
+const char *exports_version(const struct link_map *map, const char *name);
 /* The address that an entry of its dynamic section gives, or NULL. */
 const void *exports_table(const struct link_map *map, Elf64_Sxword tag);
 /* Every loaded object, oldest first, under a lock of the loader's: `visit` must not call dlsym. */

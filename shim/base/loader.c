@@ -119,24 +119,24 @@ bool loader_same_object(const void *one, const void *other) {
     return loader_object_at(one, &object) && loader_object_holds(&object, other);
 }
 
-static const struct link_map *map_of(const void *address) {
+const struct link_map *loader_map_at(const void *address) {
     Dl_info info;
     void *map = NULL;
     return dladdr1(address, &info, &map, RTLD_DL_LINKMAP) ? map : NULL;
 }
 
 void *loader_symbol_beside(const void *address, const char *name) {
-    const struct link_map *map = map_of(address);
+    const struct link_map *map = loader_map_at(address);
     void *handle = map && *map->l_name ? dlopen(map->l_name, RTLD_LAZY | RTLD_NOLOAD) : NULL;
     if (!handle)
         return NULL;
     void *symbol = loader_symbol(handle, name);
     dlclose(handle);
-    return symbol && map_of(symbol) != map_of(map_of) ? symbol : NULL;
+    return symbol && loader_map_at(symbol) != loader_map_at(loader_map_at) ? symbol : NULL;
 }
 
 bool loader_precedes_shim(const void *address) {
-    const struct link_map *wanted = map_of(address), *map = map_of(map_of);
+    const struct link_map *wanted = loader_map_at(address), *map = loader_map_at(loader_map_at);
     while (map && map->l_prev != wanted)
         map = map->l_prev;
     return wanted && map;

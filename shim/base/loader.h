@@ -29,6 +29,9 @@ static inline bool loader_object_holds(const struct loaded_object *object, const
 
 bool loader_same_object(const void *one, const void *other);
 
+/* NULL outside every object. */
+const struct link_map *loader_map_at(const void *address);
+
 /* What the library that holds `address` finds among itself and its dependencies, unless that is
  * the shim's own export. Clears dlerror. */
 void *loader_symbol_beside(const void *address, const char *name);

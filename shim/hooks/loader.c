@@ -48,8 +48,10 @@ static void *look_up_optional(void *handle, const char *name) {
         function = look_past_shim(handle, name, caller);
     if (!function)
         return NULL;
-    if (function == binding_common(hook.binding, hook.name))
+    if (function == binding_common(hook.binding, hook.name)) {
+        binding_note_lookup(hook.name, function);
         return hook.function;
+    }
     if (cublas_hook_named(name, &hook))
         cublas_distrust("dlsym chose among several copies of it");
     return function;
@@ -91,6 +93,7 @@ dlsym_function *choose_dlsym(void *handle, const char *name, const void *caller)
     /* Nothing of ours runs as dlopen returns; this comes before most plugins' first call. */
     if (is_link_map(handle))
         weak_references_mend(handle);
+    bindings_after_loading();
     unseen_check_new_libraries();
     struct optional_hook optional;
     if (name && optional_hook_named(name, &optional) &&
