@@ -57,6 +57,11 @@ never_from() {
         "_ZN2at6native2000$(printf 'x%.0s' {1..1988})_layer_norm_Ev" "$(printf 'x%.0s' {1..300})_kernel"
 }
 
+@test "a ggml copy that reads its destination from a table is unknown" {
+    only_from libggml-cuda.so _Z7cpy_fltIXadL_Z3onePKcPcEEEvS1_S2_iii
+    never_from libggml-cuda.so _Z7cpy_fltIXadL_Z3onePKcPcEEEvS1_S2_iiiPS2_i _ZL5cpy_qPKcPciPS1_i
+}
+
 @test "ggml's, XLA's, flash-attn's, cuDNN's and cuSPARSE's kernels are known by name and launcher" {
     only_from libggml-cuda.so.0 _Z9mul_mat_qIL9ggml_type8EEvPKc _ZL12rms_norm_f32ILi1024EEvPKf
     only_from xla_cuda_plugin.so loop_add_fusion_3 wrapped_convert gemm_fusion_dot_general_1

@@ -31,8 +31,7 @@ bool ggml_hook_named(const char *name, struct optional_hook *hook) {
     return false;
 }
 
-/* None of ggml's kernels follows a pointer in device memory. k_compute_batched_ptrs and
- * get_batch_pointers only write some, for cuBLAS. */
+/* k_compute_batched_ptrs and get_batch_pointers write pointers for cuBLAS, but follow none. */
 static const char listed[] =
     "mul_mat_* mm_ids_helper quantize_* dequantize_block* convert_unary flash_attn_* cpy_* "
     "k_bin_bcast* k_get_rows* k_set_rows* k_repeat_back k_argsort_* k_compute_batched_ptrs "
@@ -45,10 +44,15 @@ static const char listed[] =
     "pool2d_nchw_kernel upscale_f32* timestep_embedding_f32 ssm_conv_* ssm_scan_* rwkv_wkv* "
     "gated_linear_attn_f32 cross_entropy_loss_* opt_step_*";
 
+/* In releases of 2025 a copy's last parameters are a table of destinations and an index. */
+static bool is_indirect_copy(const struct sighting *kernel) {
+    return starts_with(kernel->function, "cpy_") && matches_any(kernel->name, "*PS*_i *PPci");
+}
+
 enum kernel_kind ggml_kernel_kind(const struct sighting *kernel) {
     bool is_known = matches_any(kernel->launcher, "libggml-cuda.so libggml-cuda-*") &&
                     (matches_any(kernel->function, listed) || sighting_is_cub(kernel));
-    return is_known ? KERNEL_KNOWN : KERNEL_UNKNOWN;
+    return is_known && !is_indirect_copy(kernel) ? KERNEL_KNOWN : KERNEL_UNKNOWN;
 }
 
 /* Their first parameter is the weights. */
