@@ -177,3 +177,9 @@ bool cuda_kernel_copy_mend(struct cuda_kernel_copy *copy) {
     copy->config.attribute_count = copy->binding_attributes;
     return had_hints;
 }
+
+int cuda_kernel_copy_launch(const struct cuda_kernel_copy *copy, void *stream) {
+    struct cuda_launch_config config = copy->config;
+    config.stream = stream;
+    return cuda.cuLaunchKernelEx(&config, copy->function, copy->parameters, copy->extra);
+}

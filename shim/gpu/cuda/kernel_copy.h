@@ -25,5 +25,6 @@ void cuda_kernel_copy_free(struct cuda_kernel_copy *copy);
 
 bool cuda_node_is_device_updatable(void *node);
 
+int cuda_kernel_copy_launch(const struct cuda_kernel_copy *copy, void *stream);
 /* After a launch was refused: mends what a graph is not held to. True if anything has changed. */
 bool cuda_kernel_copy_mend(struct cuda_kernel_copy *copy);

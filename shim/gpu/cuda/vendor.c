@@ -43,6 +43,26 @@ void *cuda_context_of(void *stream) {
     return status == GPU_OK ? context : NULL;
 }
 
+int cuda_context_id(void *context, unsigned long long *id) {
+    return cuda.cuCtxGetId(context, id);
+}
+
+int cuda_count_devices(int *count) {
+    return cuda.cuDeviceGetCount(count);
+}
+
+void cuda_destroy_stream(void *stream) {
+    cuda.cuStreamDestroy_v2(stream);
+}
+
+int cuda_memory_type_at(uintptr_t address, int *type) {
+    return cuda.cuPointerGetAttribute(type, CUDA_POINTER_MEMORY_TYPE, address);
+}
+
+int cuda_device_at(uintptr_t address, int *device) {
+    return cuda.cuPointerGetAttribute(device, CUDA_POINTER_DEVICE_ORDINAL, address);
+}
+
 bool cuda_is_primary_active(int device) {
     unsigned flags;
     int active = 1;

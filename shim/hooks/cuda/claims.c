@@ -24,7 +24,7 @@ static bool is_contested(const struct claim *claim) {
 /* Each context has a legacy stream, and no two threads share a per-thread one. */
 static const void *identity_of(void *stream) {
     if (stream == GPU_LEGACY_STREAM)
-        cuda.cuCtxGetCurrent(&stream);
+        return cuda_context_of(stream) ?: stream;
     return stream == GPU_PER_THREAD_STREAM ? NULL : stream;
 }
 

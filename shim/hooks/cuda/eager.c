@@ -47,12 +47,9 @@ const char *eager_objection(struct cuda_node *node, const struct gpu_context *co
 static int submit_kernel(struct cuda_kernel_copy *kernel, void *stream) {
     void *const default_stream = GPU_LEGACY_STREAM;
     for (;;) {
-        struct cuda_launch_config config = kernel->config;
-        config.stream = stream;
-        int status = SUBMIT_CALL(
-            &cuda_vendor, OPERATION_KERNEL, stream,
-            cuda.cuLaunchKernelEx(&config, kernel->function, kernel->parameters, kernel->extra),
-            node_add_arguments(&operation, kernel));
+        int status = SUBMIT_CALL(&cuda_vendor, OPERATION_KERNEL, stream,
+                                 cuda_kernel_copy_launch(kernel, stream),
+                                 node_add_arguments(&operation, kernel));
         if (status == GPU_OK || !IN_SCOPE(cuda_kernel_copy_mend(kernel)))
             return status;
     }
@@ -94,9 +91,9 @@ int eager_submit(struct cuda_node *node, void *stream) {
     case CUDA_NODE_HOST:
         return submit_host(node->host, stream);
     case CUDA_NODE_WAIT_EVENT:
-        return IN_SCOPE(cuda.cuStreamWaitEvent(stream, node->event, 0));
+        return IN_SCOPE(cuda_vendor.order_after_mark(stream, node->event));
     case CUDA_NODE_RECORD_EVENT:
-        return IN_SCOPE(cuda.cuEventRecord(node->event, stream));
+        return IN_SCOPE(cuda_vendor.paging->record_event(node->event, stream));
     default:
         return GPU_OK;
     }

@@ -1,7 +1,7 @@
 #include "shim/hooks/cuda/node_memory.h"
 
-#include "shim/gpu/cuda/driver.h"
 #include "shim/gpu/cuda/pieces.h"
+#include "shim/gpu/cuda/vendor.h"
 #include "shim/pager/pager.h"
 #include "shim/placements/registry.h"
 
@@ -13,12 +13,11 @@ enum memory memory_at(uintptr_t address, int own_device) {
         if (block_is_heap(&block))
             return MEMORY_PAGEABLE;
         device = block.context.device;
-    } else if (cuda.cuPointerGetAttribute(&type, CUDA_POINTER_MEMORY_TYPE, address) != GPU_OK) {
+    } else if (cuda_memory_type_at(address, &type) != GPU_OK) {
         return MEMORY_PAGEABLE;
     } else if (type != CUDA_MEMORY_DEVICE) {
         return type == CUDA_MEMORY_HOST ? MEMORY_PINNED : MEMORY_PAGEABLE;
-    } else if (cuda.cuPointerGetAttribute(&device, CUDA_POINTER_DEVICE_ORDINAL, address) !=
-               GPU_OK) {
+    } else if (cuda_device_at(address, &device) != GPU_OK) {
         return MEMORY_OTHER_DEVICE;
     }
     return device == own_device ? MEMORY_DEVICE : MEMORY_OTHER_DEVICE;

@@ -1,8 +1,8 @@
 #include "shim/hooks/cuda/node_pointers.h"
 
 #include "shim/base/hash.h"
-#include "shim/gpu/cuda/driver.h"
 #include "shim/gpu/cuda/pieces.h"
+#include "shim/gpu/cuda/vendor.h"
 #include "shim/hooks/cuda/pointers.h"
 
 void node_add_arguments(struct operation *operation, const struct cuda_kernel_copy *kernel) {
@@ -85,7 +85,7 @@ void nodes_freeze(const struct cuda_graph *graph) {
 /* Nothing says which device an unread node works on. */
 static void keep_all_blocks(void) {
     int count = 0;
-    if (cuda.cuDeviceGetCount(&count) != GPU_OK || count > GPU_MAX_DEVICES)
+    if (cuda_count_devices(&count) != GPU_OK || count > GPU_MAX_DEVICES)
         count = GPU_MAX_DEVICES;
     for (int device = 0; device < count; device++)
         pager_distrust_tensors(device);

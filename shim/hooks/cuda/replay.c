@@ -22,14 +22,14 @@ struct replay {
 
 static bool make_event(void **event) {
     void *made;
-    if (!*event && cuda.cuEventCreate(&made, CUDA_EVENT_NO_TIMING) == GPU_OK)
+    if (!*event && cuda_vendor.paging->create_event(&made, false) == GPU_OK)
         *event = made;
     return *event;
 }
 
 static bool make_stream(void **stream) {
     void *made;
-    if (!*stream && cuda.cuStreamCreate(&made, CUDA_STREAM_NON_BLOCKING) == GPU_OK)
+    if (!*stream && cuda_vendor.create_stream(&made) == GPU_OK)
         *stream = made;
     return *stream;
 }
@@ -53,7 +53,7 @@ static bool lay_out(struct replay *replay, const struct cuda_graph *graph) {
 
 static struct replay *new_replay(const struct gpu_context *context, size_t count) {
     struct replay *replay = calloc(1, sizeof *replay + count * (sizeof(void *) + 1));
-    if (!replay || cuda.cuCtxGetId(context->handle, &replay->context_id) != GPU_OK) {
+    if (!replay || cuda_context_id(context->handle, &replay->context_id) != GPU_OK) {
         free(replay);
         return NULL;
     }
@@ -98,8 +98,8 @@ static int follow_dependencies(const struct replay *replay, const struct cuda_or
     for (size_t i = 0; i < order->dependency_count; i++) {
         size_t from = at - order->distances[i];
         if (replay->branches[from] != replay->branches[at])
-            status =
-                IN_SCOPE(PERSIST(cuda.cuStreamWaitEvent(stream, replay->ends[from], 0))) ?: status;
+            status = IN_SCOPE(PERSIST(cuda_vendor.order_after_mark(stream, replay->ends[from])))
+                         ?: status;
     }
     return status;
 }
@@ -114,9 +114,10 @@ int replay_run(const struct replay *replay, struct cuda_graph *graph, void *stre
         void *own = replay->streams[replay->branches[at]] ?: stream;
         int followed = follow_dependencies(replay, &graph->nodes[at].order, at, own);
         status = status ?: followed ?: eager_submit(&graph->nodes[at], own);
-        int recorded = replay->ends[at]
-                           ? IN_SCOPE(PERSIST(cuda.cuEventRecord(replay->ends[at], own)))
-                           : GPU_OK;
+        int recorded =
+            replay->ends[at]
+                ? IN_SCOPE(PERSIST(cuda_vendor.paging->record_event(replay->ends[at], own)))
+                : GPU_OK;
         status = status ?: recorded;
     }
     struct scope scope = scope_enter();
@@ -126,13 +127,13 @@ int replay_run(const struct replay *replay, struct cuda_graph *graph, void *stre
 }
 
 int replay_follow_last_launch(const struct replay *replay, void *stream) {
-    return replay->last_launch ? PERSIST(cuda.cuStreamWaitEvent(stream, replay->last_launch, 0))
+    return replay->last_launch ? PERSIST(cuda_vendor.order_after_mark(stream, replay->last_launch))
                                : GPU_OK;
 }
 
 bool replay_mark_launch(const struct replay *replay, void *stream) {
     return replay->last_launch &&
-           PERSIST(cuda.cuEventRecord(replay->last_launch, stream)) == GPU_OK;
+           PERSIST(cuda_vendor.paging->record_event(replay->last_launch, stream)) == GPU_OK;
 }
 
 bool replay_mark_context(const struct replay *replay) {
@@ -147,7 +148,7 @@ bool replay_mark_context(const struct replay *replay) {
 /* A reset has ended the streams and events, and the context's handle may be in use again. */
 static bool has_context(const struct replay *replay) {
     unsigned long long id;
-    return cuda.cuCtxGetId(replay->context.handle, &id) == GPU_OK && id == replay->context_id;
+    return cuda_context_id(replay->context.handle, &id) == GPU_OK && id == replay->context_id;
 }
 
 bool replay_await_last_launch(const struct replay *replay) {
@@ -157,7 +158,7 @@ bool replay_await_last_launch(const struct replay *replay) {
         return true;
     bool is_running;
     uint64_t start = clock_nanoseconds();
-    while ((is_running = cuda.cuEventQuery(replay->last_launch) == GPU_NOT_READY) &&
+    while ((is_running = cuda_vendor.query_mark(replay->last_launch) == GPU_NOT_READY) &&
            clock_wait_on(start))
         continue;
     cuda_vendor.leave(&saved);
@@ -168,14 +169,14 @@ void replay_free(struct replay *replay) {
     if (replay && has_context(replay)) {
         for (size_t i = 0; i < replay->count; i++) {
             if (replay->ends[i])
-                cuda.cuEventDestroy_v2(replay->ends[i]);
+                cuda_vendor.drop_mark(replay->ends[i]);
         }
         for (size_t i = 0; i < CUDA_MAX_BRANCHES; i++) {
             if (replay->streams[i])
-                cuda.cuStreamDestroy_v2(replay->streams[i]);
+                cuda_destroy_stream(replay->streams[i]);
         }
         if (replay->last_launch)
-            cuda.cuEventDestroy_v2(replay->last_launch);
+            cuda_vendor.drop_mark(replay->last_launch);
     }
     free(replay);
 }
