@@ -147,6 +147,19 @@ moved_between_kernels() {
     LEGACY=1 replays two_threads
 }
 
+@test "another thread's launch, copy or memset does not land inside a replay" {
+    WAY=launch replays beside_plain_work
+    WAY=copy replays beside_plain_work
+    WAY=memset LEGACY=1 replays beside_plain_work
+}
+
+@test "replays wait only once, and not for ever, for a call that blocks on their stream" {
+    shimmed paging_graphs beside_blocked_copy
+    assert_status 0
+    said_once 'has kept a stream for 10 s'
+    ran_whole 0
+}
+
 @test "a launch into a capture, or with a bad handle, is the driver's" {
     passes into_capture ran_whole 1
     assert_equal "$stderr" ''

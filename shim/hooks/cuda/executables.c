@@ -8,7 +8,7 @@
 #include "shim/base/scope.h"
 #include "shim/gpu/cuda/driver.h"
 #include "shim/gpu/cuda/vendor.h"
-#include "shim/hooks/cuda/claims.h"
+#include "shim/hooks/claims.h"
 #include "shim/hooks/cuda/eager.h"
 #include "shim/hooks/cuda/node_memory.h"
 
@@ -30,6 +30,11 @@ struct executable *executable_find(const void *handle) {
     return executable;
 }
 
+void executables_expect_replays(void) {
+    if (!claims_expect_replays && pager_is_paging())
+        claims_expect_replays = true;
+}
+
 const char *executable_prepare_replay(struct executable *executable,
                                       const struct gpu_context *context) {
     if (has_device_launches && !executable->is_ahead)
@@ -46,7 +51,7 @@ struct access {
 
 static struct executable *open_executable(struct access *access, const void *handle) {
     access->scope = scope_enter();
-    claim_take(&access->claim, handle, NULL);
+    claim_take(&access->claim, &cuda_vendor, handle, NULL);
     return executable_find(handle);
 }
 
@@ -60,6 +65,8 @@ static void drop(struct executable *executable) {
         return;
     lock(LOCK_KERNELS);
     ranges_remove(&executables, &executable->key);
+    if (!executables.root)
+        claims_expect_replays = false;
     unlock(LOCK_KERNELS);
     replay_free(executable->replay);
     cuda_graph_free(executable->graph);
@@ -103,6 +110,7 @@ int executable_add(int status, void *const *handle, struct cuda_graph *source, u
         lock(LOCK_KERNELS);
         ranges_insert(&executables, &executable->key);
         unlock(LOCK_KERNELS);
+        executables_expect_replays();
     }
     if (!executable || !executable->graph)
         cuda_graph_free(source);

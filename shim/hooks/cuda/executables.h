@@ -74,5 +74,7 @@ void executable_enable_node(void *handle, void *node, bool is_enabled);
 
 /* From now on, an executable may own objects that its launches use. */
 void executables_note_user_object(void);
+/* While memory is paged, has plain work claim its stream from now on. */
+void executables_expect_replays(void);
 /* Before it is destroyed. False if it must not be, as a replay may still be using what it owns. */
 bool executable_forget(void *handle);

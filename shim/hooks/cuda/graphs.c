@@ -1,7 +1,7 @@
 /* An executable graph's life and launches. While memory is paged it is replayed node by node. */
 #include "shim/base/log.h"
+#include "shim/hooks/claims.h"
 #include "shim/hooks/cuda/callbacks.h"
-#include "shim/hooks/cuda/claims.h"
 #include "shim/hooks/cuda/executables.h"
 #include "shim/hooks/cuda/hooks.h"
 #include "shim/placements/captures.h"
@@ -162,7 +162,8 @@ static int launch_known(const struct launch *launch, void *stream) {
 static int launch_graph(struct launch launch) {
     struct claim claim;
     void *stream = launch.stream ?: launch.default_stream;
-    claim_take(&claim, launch.handle, pager_is_enabled() ? stream : NULL);
+    executables_expect_replays();
+    claim_take(&claim, &cuda_vendor, launch.handle, pager_is_enabled() ? stream : NULL);
     launch.executable = executable_find(launch.handle);
     int status = launch.executable ? launch_known(&launch, stream) : launch_whole(&launch);
     claim_end(&claim);

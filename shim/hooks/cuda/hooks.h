@@ -8,17 +8,6 @@
 #include "shim/placements/pool.h"
 #include "shim/routing/process.h"
 
-/* A per-thread stream is a blocking stream that no call creates. */
-static inline void *note_work_on(void *stream) {
-    if (__builtin_expect(stream == GPU_PER_THREAD_STREAM, 0))
-        pool_note_blocking_stream();
-    return stream;
-}
-
-/* All queued work comes by here, except a launch that takes the short way. */
-#define operation_open(operation, vendor, kind, stream)                                            \
-    operation_open(operation, vendor, kind, note_work_on(stream))
-
 #define CUDA_HOOK(name, parameters) HOOK(VENDOR_NVIDIA, int, name, parameters)
 
 /* Starts a hook: names the driver's function `real`, and is done unless the shim routes. */

@@ -1,4 +1,8 @@
 /* Graphs in a job whose blocks do not fit. Each scenario checks its own results. */
+#include <stdatomic.h>
+#include <time.h>
+#include <unistd.h>
+
 #include "tests/programs/cuda/paging_kit.h"
 
 enum { BLOCKS = 12, SLOW_MS = 30 };
@@ -588,6 +592,72 @@ static void two_threads(void) {
     HOLDS(2, 2, THREAD_LAUNCHES);
 }
 
+static atomic_bool has_launched_all;
+
+static void spoil_scratch(const char *way, CUstream on) {
+    if (strcmp(way, "launch") == 0)
+        gpu_fill(BLOCK_AT(0), SAMPLE, 0, on);
+    else if (strcmp(way, "copy") == 0)
+        CHECK(cuMemcpyDtoDAsync_v2(BLOCK_AT(0), BLOCK_AT(3), SAMPLE, on));
+    else
+        CHECK(cuMemsetD32Async(BLOCK_AT(0), 0, words, on));
+}
+
+static void *launch_or_spoil(void *index) {
+    CHECK(cuCtxSetCurrent(context));
+    if (!index) {
+        launch_often(index);
+        has_launched_all = true;
+    }
+    while (!has_launched_all)
+        spoil_scratch(getenv("WAY") ?: "launch", getenv("LEGACY") ? NULL : stream);
+    return NULL;
+}
+
+static void beside_plain_work(void) {
+    of_thread[0] = through_scratch(1, 0);
+    on_threads(2, launch_or_spoil);
+    HOLDS(1, 1, THREAD_LAUNCHES);
+}
+
+static atomic_bool is_copying, is_released;
+
+static void await_release(void *unused) {
+    (void)unused;
+    while (!is_released)
+        usleep(1000);
+}
+
+static void *copy_or_release(void *index) {
+    uint32_t word;
+    CHECK(cuCtxSetCurrent(context));
+    if (index) {
+        CHECK(cuLaunchHostFunc(stream, await_release, NULL));
+        is_copying = true;
+        CHECK(cuMemcpyDtoHAsync_v2(&word, BLOCK_AT(3), sizeof word, stream));
+        return NULL;
+    }
+    while (!is_copying)
+        usleep(1000);
+    usleep(200 * 1000);
+    time_t start = time(NULL);
+    CHECK(cuMemsetD32Async(BLOCK_AT(0), 0, words, stream));
+    EXPECT(time(NULL) - start < 8);
+    for (int i = 0; i < 8; i++)
+        run(of_thread[0]);
+    EXPECT(time(NULL) - start < 40);
+    is_released = true;
+    return NULL;
+}
+
+/* One thread's copy into pageable memory blocks until the other has launched. */
+static void beside_blocked_copy(void) {
+    run(of_thread[0] = through_scratch(1, 0));
+    HOLDS(1, 1, 1);
+    on_threads(2, copy_or_release);
+    HOLDS(1, 1, 9);
+}
+
 static void into_capture(void) {
     CUgraphExec inner = through_scratch(1, 0);
     run(inner);
@@ -759,6 +829,8 @@ int main(int argc, char **argv) {
                                             SCENARIO(two_streams),
                                             SCENARIO(growing),
                                             SCENARIO(two_threads),
+                                            SCENARIO(beside_plain_work),
+                                            SCENARIO(beside_blocked_copy),
                                             SCENARIO(into_capture),
                                             SCENARIO(launch_forms),
                                             SCENARIO(user_object),
