@@ -66,6 +66,12 @@ has_evicted() {
     has_evicted
 }
 
+@test "over the limit, with known kernels and hidden pointers" {
+    agrees MMSHIM_VRAM_LIMIT=24M SIM_INDUCTOR=1
+    followed_the_cpu
+    has_evicted
+}
+
 @test "a touch waits for the GPU in a block that other threads use too" {
     agrees MODEL_WITHOUT=copy,rows,memset,callback,device_callback,output,input,hint,fork
     followed_the_cpu

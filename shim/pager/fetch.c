@@ -1,6 +1,7 @@
 #include "shim/pager/fetch.h"
 
 #include "shim/pager/moves.h"
+#include "shim/pager/service.h"
 #include "shim/pager/steps.h"
 #include "shim/placements/captures.h"
 #include "shim/report/tally.h"
@@ -10,7 +11,8 @@
 
 enum { LEAST_BOUNDED_RUN = 4, LEAST_LEAD = 2 };
 
-/* One turn of a wait beside running work. False once that seems to stand still. */
+/* One turn of a wait beside running work. False once that seems to stand still, or the copies have
+ * been given up. */
 static bool await_change(struct pager *pager, enum outcome outcome, uint64_t *since) {
     bool has_changed = outcome == OUTCOME_TAKEN || prefetch_poll(pager) || moves_map_landed(pager);
     uint64_t now = clock_nanoseconds();
@@ -19,7 +21,10 @@ static bool await_change(struct pager *pager, enum outcome outcome, uint64_t *si
     } else if (outcome == OUTCOME_WAITS_FOR_WORK && now - *since > PROGRESS_TIMEOUT) {
         pager->stuck_at = pager->progress.finished;
         return false;
+    } else if (outcome == OUTCOME_WAITS_FOR_COPY && !moves_are_busy(pager)) {
+        return false;
     } else {
+        service_faults(pager);
         clock_pause(now - *since);
     }
     return true;
@@ -35,7 +40,8 @@ static void fetch_beside_work(struct pager *pager) {
     uint64_t since = clock_nanoseconds(), seen = UINT64_MAX;
     for (enum outcome outcome = OUTCOME_TAKEN;;) {
         if (seen != since) {
-            steps_prepare(pager, progress->finished);
+            if (!steps_prepare_beside_work(pager))
+                return;
             outcome =
                 steps_take_beside_work(pager, schedule_wanted(&pager->planner, progress->finished));
         }
@@ -102,7 +108,7 @@ static void fetch_in_pause(struct pager *pager) {
     uint64_t start_time = clock_nanoseconds(), bytes_before = planner->bytes_in;
     uint64_t slow_before = slow_moves(pager);
     for (uint64_t since = start_time;;) {
-        steps_prepare(pager, SCHEDULE_ALL_FINISHED);
+        steps_prepare_in_pause(pager);
         enum outcome outcome = steps_take_in_pause(pager, schedule_in_pause(planner, bytes_before));
         if (outcome == OUTCOME_IMPOSSIBLE)
             break;
@@ -140,19 +146,22 @@ void fetch_for_launch(struct pager *pager, const char *unknown_kernel) {
     }
     if (!unknown_kernel && pager->progress.finished < planner->last_unbounded)
         unknown_kernel = pager->unknown_kernel;
-    bool pauses = unknown_kernel && planner->may_overlap && can_fetch(planner);
+    bool pauses = unknown_kernel && planner->may_overlap &&
+                  (can_fetch(planner) || (planner->is_unbounded && planner->unmapped.first));
     if (can_follow(pager))
         fetch_beside_work(pager);
     if (can_fetch(planner))
         fetch_in_pause(pager);
+    if (planner->is_unbounded) {
+        prefetch_before_unbounded(pager);
+        moves_finish_all(pager);
+    } else if (planner->is_trial) {
+        moves_finish_started(pager, false);
+    } else {
+        prefetch_while_landing(pager);
+    }
     if (pauses)
         tally_unknown_kernel(unknown_kernel, 1, (clock_nanoseconds() - start_time) / MICROSECOND);
-    if (planner->is_unbounded)
-        prefetch_before_unbounded(pager);
-    else if (planner->is_trial)
-        moves_finish_started(pager, false);
-    else
-        prefetch_while_landing(pager);
     state_trim_frames(pager);
     pager->prefetch.next_tick = 0;
 }
@@ -180,7 +189,7 @@ bool fetch_evict_to_budget(struct pager *pager) {
         do {
             if (pager->queues[false].count == COPY_QUEUE_LENGTH)
                 moves_finish_started(pager, false);
-            steps_prepare(pager, SCHEDULE_ALL_FINISHED);
+            steps_prepare_in_pause(pager);
         } while (planner->device_bytes > planner->budget &&
                  steps_take_in_pause(pager, schedule_eviction(planner, SCHEDULE_ALL_FINISHED)) ==
                      OUTCOME_TAKEN);

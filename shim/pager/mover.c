@@ -33,10 +33,13 @@ void mover_lock(struct pager *pager) {
     }
 }
 
-/* No touch is served, as a chunk is between two states. */
+/* The lock's holder may be in a signal handler's touch. No other is served, as a chunk is between
+ * two states. */
 void mover_relock(struct pager *pager) {
-    while (!mover_try_lock(pager))
+    while (!mover_try_lock(pager)) {
+        service_faults(pager);
         sched_yield();
+    }
 }
 
 void mover_unlock(struct pager *pager) {

@@ -4,7 +4,6 @@
 
 #include "shim/pager/moves.h"
 #include "shim/pager/steps.h"
-#include "shim/placements/captures.h"
 
 /* A search that finds nothing holds launches up, so it takes only a small share of the time. */
 enum { SEARCH_SHARE = 12, MOST_STEPS = 8, REST_SHARE = 16 };
@@ -48,10 +47,9 @@ bool prefetch_poll(struct pager *pager) {
 bool prefetch_step(struct pager *pager) {
     struct prefetcher *prefetch = &pager->prefetch;
     uint64_t start = clock_nanoseconds();
-    if (start < prefetch->next_search || pager->progress.is_lost || pager->stopwatch.trials > 0 ||
-        captures_any())
+    if (start < prefetch->next_search || pager->stopwatch.trials > 0 ||
+        !steps_prepare_beside_work(pager))
         return false;
-    steps_prepare(pager, pager->progress.finished);
     struct step step = schedule_ahead(&pager->planner, pager->progress.finished);
     uint64_t now = clock_nanoseconds();
     if (steps_take_beside_work(pager, step) == OUTCOME_TAKEN) {

@@ -274,6 +274,13 @@ bool service_at_once(struct pager *pager) {
     return has_served;
 }
 
+void service_faults(struct pager *pager) {
+    EACH_TOUCH(touch, pager) {
+        if (touch->is_unordered && (touch->purpose == TOUCH_FAULT || touch->purpose == TOUCH_HOLD))
+            serve(pager, touch);
+    }
+}
+
 static bool any_awaits_idle(const struct pager *pager, bool counts_hints) {
     EACH_TOUCH(touch, (struct pager *)pager) {
         if (touch->awaits_idle && (counts_hints || touch->purpose != TOUCH_HINT))

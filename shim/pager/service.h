@@ -8,6 +8,9 @@
  */
 bool service_at_once(struct pager *pager);
 
+/* Only those among them that open a few units, and change no chunk's residency. */
+void service_faults(struct pager *pager);
+
 /* Serves the others too, unless an order comes first. */
 bool service_touches(struct pager *pager);
 

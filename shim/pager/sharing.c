@@ -85,9 +85,9 @@ static int stop_overlapping(struct pager *pager, void *unused) {
     (void)unused;
     pager->planner.may_overlap = false;
     progress_lose(&pager->progress);
-    planner_admit_unseen(&pager->planner);
     tensors_distrust(&pager->planner);
     moves_finish_all(pager);
+    planner_admit_unseen(&pager->planner);
     return GPU_OK;
 }
 

@@ -5,18 +5,36 @@
 #include "shim/pager/in_place.h"
 #include "shim/pager/moves.h"
 #include "shim/pager/plan/tensors.h"
+#include "shim/placements/captures.h"
 
 enum { MOST_FETCHES = 4, CHUNKS_IN_WRITE_BACK = 2 };
 
-void steps_prepare(struct pager *pager, uint64_t finished) {
+/* False if there is none. One that cannot be dropped keeps its frame. */
+static bool drop_dead_chunk(struct pager *pager, uint64_t finished) {
     struct planner *planner = &pager->planner;
-    for (struct plan_chunk *dead; (dead = PLAN_CHUNK_OF(planner->dead_on_host.first, blank)) &&
-                                  schedule_is_idle(planner, dead, finished);) {
-        list_remove(&dead->blank);
-        if (!(planner->is_pending && dead->reference_time == planner->now))
-            moves_drop(chunk_of(dead));
+    struct plan_chunk *dead = PLAN_CHUNK_OF(planner->dead_on_host.first, blank);
+    bool is_due = dead && schedule_is_idle(planner, dead, finished);
+    if (is_due && !(planner->is_pending && dead->reference_time == planner->now))
+        moves_drop(chunk_of(dead));
+    if (is_due)
+        list_set_member(&planner->dead_on_host, &dead->blank, false);
+    else
+        planner->spare_sizes = frames_spare_sizes(&pager->frames, false);
+    return is_due;
+}
+
+void steps_prepare_in_pause(struct pager *pager) {
+    while (drop_dead_chunk(pager, SCHEDULE_ALL_FINISHED)) {
     }
-    planner->spare_sizes = frames_spare_sizes(&pager->frames, false);
+}
+
+/* Any launch may get by during a drop. */
+bool steps_prepare_beside_work(struct pager *pager) {
+    while (!pager->progress.is_lost && !captures_any()) {
+        if (!drop_dead_chunk(pager, pager->progress.finished))
+            return true;
+    }
+    return false;
 }
 
 enum outcome steps_take_in_pause(struct pager *pager, struct step step) {

@@ -150,7 +150,9 @@ int operation_prepare(struct operation *operation) {
                                operation->is_prefetch,
                                false};
     launch->unknown_kernel = operation->unknown_kernel;
-    launch->is_opaque = operation->is_unreadable || operation->is_graph ||
+    /* A move could be queued behind a callback whose touch waits for the mover. */
+    launch->is_opaque = (operation->may_call_back && pager_may_protect()) ||
+                        operation->is_unreadable || operation->is_graph ||
                         operation->count == OPERATION_MAX_POINTERS;
     return pager_begin(launch, operation->vendor, operation->stream);
 }

@@ -249,7 +249,7 @@ void planner_admit(struct planner *planner) {
 }
 
 bool planner_overlaps(const struct planner *planner) {
-    return planner->last_bounded_kernel > 0 &&
+    return planner->may_overlap && planner->last_bounded_kernel > 0 &&
            planner->last_unbounded < planner->last_bounded_kernel + RECENT_LAUNCHES;
 }
 
