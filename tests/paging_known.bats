@@ -23,8 +23,9 @@ setup() {
     reported 'r["paging"]["timeouts"]' 0
 }
 
+# To log a call, the simulated driver takes the loader's lock, where no handler may touch.
 @test "a signal handler's touch is served while the mover prefetches" {
-    quietly_gives '' paging_known handler_touches
+    quietly_gives '' SIM_LOG= paging_known handler_touches
     assert_json report.json 'r["cpu"]["faults"] > 0'
 }
 
