@@ -50,6 +50,8 @@ copies_in_sleep() {
             has_paged
         done
     done
+    quietly_gives '' SIM_INDUCTOR=1 WRITER=wide paging_inputs
+    has_paged
 }
 
 # A busy host can stall a simulated kernel, so a few of the 48 launches may pause.

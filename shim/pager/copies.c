@@ -37,8 +37,12 @@ void copies_forget(struct chunk *chunk) {
         frames_give(&chunk->block->pager->frames, frame);
 }
 
+/* A chunk that streams through the device leaves soon after its use, and this one has stayed. */
 static bool is_useless(const struct chunk *chunk) {
-    return chunk->plan.is_blank || copies_written(chunk).size > chunk->copy->size / 2;
+    const struct planner *planner = &chunk->block->pager->planner;
+    return chunk->plan.is_blank ||
+           planner->now - chunk->plan.copy_time > planner->forecast.long_gap ||
+           copies_written(chunk).size > chunk->copy->size / 2;
 }
 
 /* The oldest go first: their chunks have stayed longest, and are the least likely to leave. */

@@ -182,6 +182,7 @@ static void enqueue(struct pager *pager, struct copy_queue *queue, struct move *
 
 /* The chunk is unmapped, and `copy` has all its bytes. */
 static void leave_clean(struct chunk *chunk, struct frame *copy) {
+    costs_note_move(&chunk->block->pager->planner.costs, copy->size / MIB * COSTS_LINK, copy->size);
     lose_frame(chunk);
     chunk->frame = copy;
     chunk_apply(chunk, EVENT_GAIN_HOST_FRAME);

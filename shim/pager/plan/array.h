@@ -104,5 +104,5 @@ struct plan_chunk {
     uintptr_t first_start, last_start;
     uint64_t start_time;
     uintptr_t upload_base, upload_end; /* of the last large copy that began in it */
-    uint64_t least_absence;            /* of a victim, while it is wanted */
+    uint64_t least_rarity;             /* of a victim, while it is wanted */
 };

@@ -6,7 +6,7 @@
 /* Starting values, from a PCIe 5 link and a card that reads 2 TB/s. */
 enum { FIRST_MOVE_COST = 36000, DEVICE_COST = 500, FASTEST_DEVICE_COST = 250 };
 enum { UNMEASURED_COST = 8 * COSTS_LINK };
-enum { PROBES = 8, HOPELESS = 4, CHUNKS_IN_TABLE = 8 };
+enum { PROBES = 8, HOPELESS = 3, CHUNKS_IN_TABLE = 8 };
 /* How many samples an average rests on. */
 enum { MEMORY = 8 };
 /* In nanoseconds. */
@@ -104,8 +104,9 @@ void costs_note_run(struct costs *costs, struct run run) {
         if (per_mib(nanoseconds, run.on_host / KIB) >= COSTS_SLIGHT)
             return;
     }
-    /* Beside moves a kernel gets about half of the link. */
-    if (!run.had_link_alone && per_mib(nanoseconds, run.on_host / KIB) > COSTS_LINK)
+    /* Beside moves a kernel that reads once gets about half of the link. */
+    uint64_t sample = per_mib(nanoseconds, run.on_host / KIB);
+    if (!run.had_link_alone && sample > COSTS_LINK && sample < 3UL * COSTS_LINK)
         nanoseconds = GREATER(nanoseconds / 2, run.on_host / MIB * COSTS_LINK);
     cost->nanoseconds += nanoseconds - cost->nanoseconds / MEMORY;
     cost->kib += run.on_host / KIB - cost->kib / MEMORY;
@@ -113,7 +114,7 @@ void costs_note_run(struct costs *costs, struct run run) {
 
 void costs_note_move(struct costs *costs, uint64_t nanoseconds, uint64_t bytes_in) {
     uint64_t sample = LESSER(per_mib(nanoseconds, bytes_in / KIB), costs->move * 3 / 2);
-    if (bytes_in >= 16 * MIB)
+    if (bytes_in >= 8 * MIB)
         costs->move += sample / MEMORY - costs->move / MEMORY;
 }
 
@@ -126,5 +127,5 @@ void costs_note_busy(struct costs *costs, uint64_t nanoseconds) {
 }
 
 bool costs_link_has_time(const struct costs *costs) {
-    return costs->linked_kib / KIB * costs->move < costs->busy_time / 4 * 3;
+    return costs->linked_kib / KIB * costs->move < costs->busy_time / 3 * 2;
 }

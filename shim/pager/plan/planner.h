@@ -34,7 +34,7 @@ struct planner {
 
     uint64_t write_time; /* of the last launch that could write anywhere */
 
-    uint64_t horizon; /* how long the best victim could stay out, at the last survey */
+    uint64_t horizon; /* the greatest rarity on the device, at the last survey */
     uint64_t survey_time;
 
     /* The present launch. It is pending until it has been admitted. */

@@ -81,10 +81,19 @@ static uint64_t worth_evicting(const struct planner *planner, const struct plan_
     return worth;
 }
 
+uint64_t schedule_rarity(const struct planner *planner, const struct plan_chunk *chunk) {
+    const struct burst *burst = &chunk->burst;
+    uint64_t gap = GREATER(burst->gap, chunk->next_use.time - chunk->last_use);
+    uint64_t cost = GREATER(GREATER(burst->cost, burst->expected_cost), chunk->next_use.cost);
+    if (chunk->is_blank || chunk->last_gap == 0 || chunk->last_use + 2 * gap < planner->now)
+        return forecast_distance(chunk, planner->now);
+    return gap * COSTS_LINK / GREATER(cost, COSTS_LINK / SPARSE_WORTH);
+}
+
 struct search {
     const struct plan_chunk *incoming; /* may be NULL */
     uint64_t finished;
-    uint64_t least_absence, least_for_blank; /* of a victim */
+    uint64_t least_absence, least_for_blank, least_rarity; /* of a victim */
 };
 
 static struct step find_victim(const struct planner *planner, struct search search) {
@@ -95,7 +104,8 @@ static struct step find_victim(const struct planner *planner, struct search sear
         if (chunk->array->is_fixed || chunk->is.moving ||
             (planner->is_pending && chunk->reference_time == planner->now) ||
             absence(planner, chunk) <
-                (chunk->is_blank ? search.least_for_blank : search.least_absence))
+                (chunk->is_blank ? search.least_for_blank : search.least_absence) ||
+            (search.least_rarity && schedule_rarity(planner, chunk) < search.least_rarity))
             continue;
         uint64_t worth = worth_evicting(planner, chunk, search.incoming, spreads);
         if (!schedule_is_idle(planner, chunk, search.finished)) {
@@ -142,7 +152,7 @@ void schedule_survey(struct planner *planner) {
     planner->horizon = 0;
     EACH_PLAN_CHUNK(chunk, planner->on_device, side) {
         if (!chunk->array->is_fixed)
-            planner->horizon = GREATER(planner->horizon, absence(planner, chunk));
+            planner->horizon = GREATER(planner->horizon, schedule_rarity(planner, chunk));
     }
 }
 
@@ -158,17 +168,17 @@ static struct step step_towards(const struct planner *planner, struct plan_chunk
 struct step schedule_wanted(struct planner *planner, uint64_t finished) {
     struct step step = {STEP_NONE, NULL};
     for (struct plan_chunk *chunk; (chunk = PLAN_CHUNK_OF(planner->wanted.first, wanted));) {
-        struct search search = {chunk, finished,
-                                planner->has_overflowed ? chunk->least_absence : NEVER, 0};
+        struct search search = {chunk, finished, planner->has_overflowed ? 0 : NEVER, 0,
+                                chunk->least_rarity};
         step = step_towards(planner, chunk, search);
         if (step.kind == STEP_NONE && !planner->has_overflowed) {
-            search.least_absence = chunk->least_absence;
+            search.least_absence = 0;
             step = step_towards(planner, chunk, search);
         }
-        if (step.kind != STEP_NONE || chunk->least_absence == 0)
+        if (step.kind != STEP_NONE || chunk->least_rarity == 0)
             return step;
         /* The horizon was too far. */
-        planner->horizon = LESSER(planner->horizon, chunk->least_absence);
+        planner->horizon = LESSER(planner->horizon, chunk->least_rarity - 1);
         list_remove(&chunk->wanted);
     }
     return step;
@@ -203,8 +213,9 @@ static struct step step_ahead(const struct planner *planner, struct plan_chunk *
                                     less_or_zero(planner->now, finished));
     if (!may_write_back || !planner->has_overflowed)
         least = NEVER;
-    return step_towards(planner, chunk,
-                        (struct search){chunk, finished, least, least_for_blank(planner, chunk)});
+    return step_towards(
+        planner, chunk,
+        (struct search){chunk, finished, least, least_for_blank(planner, chunk), 0});
 }
 
 struct step schedule_ahead(struct planner *planner, uint64_t finished) {

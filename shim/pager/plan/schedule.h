@@ -30,6 +30,9 @@ bool schedule_must_evict(const struct planner *planner, size_t size);
 bool schedule_is_idle(const struct planner *planner, const struct plan_chunk *chunk,
                       uint64_t finished);
 
+/* In how many launches the chunk's uses cost as much as reading it once. */
+uint64_t schedule_rarity(const struct planner *planner, const struct plan_chunk *chunk);
+
 /* Looks at all chunks. The next is due so late that a launch's cost does not grow with their
  * number. */
 void schedule_survey(struct planner *planner);

@@ -2,10 +2,8 @@
 
 #include "shim/pager/plan/schedule.h"
 
-enum { IDLE_MARGIN = 2 };
-
-static void want(struct planner *planner, struct plan_chunk *chunk, uint64_t least_absence) {
-    chunk->least_absence = least_absence;
+static void want(struct planner *planner, struct plan_chunk *chunk, uint64_t least_rarity) {
+    chunk->least_rarity = least_rarity;
     if (wants_can_come(chunk))
         list_append(&planner->wanted, &chunk->wanted);
 }
@@ -27,10 +25,9 @@ static uint64_t bytes_for_trial(struct planner *planner) {
 
 /* A chunk that is cheap to use in place still comes if something on the device is used far less. */
 static void want_if_idler(struct planner *planner, struct plan_chunk *chunk) {
-    uint64_t gap = GREATER(chunk->burst.gap, chunk->next_use.time - planner->now);
-    uint64_t cost = GREATER(chunk->burst.cost, chunk->burst.expected_cost);
-    if (chunk->burst.gap > 0 && cost >= COSTS_LINK / 2 && IDLE_MARGIN * gap < planner->horizon)
-        want(planner, chunk, IDLE_MARGIN * gap);
+    uint64_t rarity = schedule_rarity(planner, chunk);
+    if (chunk->burst.gap > 0 && rarity + rarity / 2 < planner->horizon)
+        want(planner, chunk, rarity + rarity / 2 + 1);
 }
 
 void wants_choose(struct planner *planner, bool is_prefetch) {
