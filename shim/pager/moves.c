@@ -4,6 +4,7 @@
 #include "shim/base/log.h"
 #include "shim/pager/alias.h"
 #include "shim/pager/copies.h"
+#include "shim/pager/drops.h"
 #include "shim/report/tally.h"
 
 /* A copy takes a millisecond. Only one that is stuck behind the program's work takes this long. */
@@ -13,57 +14,12 @@ static struct move *move_at(struct copy_queue *queue, unsigned index) {
     return &queue->moves[(queue->first + index) % COPY_QUEUE_LENGTH];
 }
 
-/* A build for tests: what was dropped never comes back by luck. */
-static void poison(struct pager *pager, struct frame *frame) {
-#ifdef MMSHIM_POISON
-    void **stream = &pager->queues[true].stream;
-    if ((*stream || pager->vendor->create_stream(stream) == GPU_OK) &&
-        frames_open_alias(&pager->frames, frame) == GPU_OK &&
-        pager->driver->fill(frame->alias, UINT8_MAX, frame->size, *stream) == GPU_OK)
-        pager->vendor->wait_for_stream(*stream);
-#else
-    (void)pager, (void)frame;
-#endif
-}
-
-static void lose_frame(struct chunk *chunk) {
-    frames_give(&chunk->block->pager->frames, chunk->frame);
-    chunk->frame = NULL;
-    chunk_apply(chunk, EVENT_DROP);
-}
-
-/* The chunk is unmapped, and its bytes do not matter. `frame` may be NULL. */
-static void replace_frame(struct chunk *chunk, struct frame *frame) {
-    struct pager *pager = chunk->block->pager;
-    if (chunk->frame) {
-        tally_count(COUNTER_DROPPED_BYTES, chunk->frame->size);
-        lose_frame(chunk);
-    }
-    if (!frame)
-        return;
-    poison(pager, frame);
-    chunk->frame = frame;
-    chunk_apply(chunk, frame->on_device ? EVENT_GAIN_DEVICE_FRAME : EVENT_GAIN_HOST_FRAME);
-}
-
-static int fill_empty(struct chunk *chunk) {
-    struct pager *pager = chunk->block->pager;
-    struct frame *frame;
-    size_t size = chunk->plan.range.size;
-    int status = moves_take_frame(pager, true, size, &frame);
-    if (status != GPU_OK)
-        status = PERSIST(moves_take_frame(pager, false, size, &frame));
-    if (status == GPU_OK)
-        replace_frame(chunk, frame);
-    return status == FRAMES_PAST_HOST_LIMIT ? GPU_OUT_OF_MEMORY : status;
-}
-
 int moves_map(struct chunk *chunk) {
     struct pager *pager = chunk->block->pager;
     list_remove(&chunk->landed);
     if (!chunk_is_unmapped(chunk))
         return GPU_OK;
-    int status = chunk->frame ? GPU_OK : fill_empty(chunk);
+    int status = chunk->frame ? GPU_OK : drops_refill(chunk);
     if (status == GPU_OK)
         status =
             MOVER_UNLOCKED(pager, frames_map(&pager->frames, chunk->frame, chunk->plan.range.base));
@@ -133,40 +89,13 @@ int moves_take_frame(struct pager *pager, bool on_device, size_t size, struct fr
 }
 
 /* Mapping host memory is the slowest step, so it is put off until a launch may reach the chunk. */
-static void land(struct chunk *chunk) {
+void moves_land(struct chunk *chunk) {
     struct pager *pager = chunk->block->pager;
     if (chunk->frame &&
         (chunk->frame->on_device ||
          (!chunk->plan.is_dead && (planner_expects_unbounded(&pager->planner) ||
                                    (pager->spares_unnamed && !chunk->plan.array->is_argument)))))
         list_append(&pager->landed, &chunk->landed);
-}
-
-bool moves_is_blank(const struct chunk *chunk) {
-    return chunk->residency == CHUNK_EMPTY ||
-           (chunk->plan.is_blank && !chunk->block->has_pages && !chunk->move);
-}
-
-/* A chunk that the CPU may touch always has a frame. */
-static int move_blank(struct chunk *chunk, bool inward) {
-    struct pager *pager = chunk->block->pager;
-    struct frame *frame = NULL;
-    int status = inward || chunk->block->is_touchable
-                     ? moves_take_frame(pager, inward, chunk->plan.range.size, &frame)
-                     : GPU_OK;
-    status = status ?: moves_unmap(chunk);
-    if (status == GPU_OK && moves_is_blank(chunk))
-        replace_frame(chunk, frame);
-    else if (frame)
-        frames_give(&pager->frames, frame);
-    if (status == GPU_OK)
-        land(chunk);
-    return status;
-}
-
-void moves_drop(struct chunk *chunk) {
-    if (!chunk->block->is_touchable && moves_is_blank(chunk))
-        move_blank(chunk, false);
 }
 
 static void enqueue(struct pager *pager, struct copy_queue *queue, struct move *move) {
@@ -180,18 +109,9 @@ static void enqueue(struct pager *pager, struct copy_queue *queue, struct move *
     queue->batch_bytes += move->size;
 }
 
-/* The chunk is unmapped, and `copy` has all its bytes. */
-static void leave_clean(struct chunk *chunk, struct frame *copy) {
-    costs_note_move(&chunk->block->pager->planner.costs, copy->size / MIB * COSTS_LINK, copy->size);
-    lose_frame(chunk);
-    chunk->frame = copy;
-    chunk_apply(chunk, EVENT_GAIN_HOST_FRAME);
-    land(chunk);
-}
-
 int moves_start(struct pager *pager, struct chunk *chunk) {
-    if (moves_is_blank(chunk))
-        return move_blank(chunk, !chunk->plan.is.on_device);
+    if (drops_is_blank(chunk))
+        return drops_move_blank(chunk, !chunk->plan.is.on_device);
     bool inward = !chunk->frame->on_device;
     struct copy_queue *queue = &pager->queues[inward];
     size_t size = chunk->frame->size;
@@ -219,7 +139,7 @@ int moves_start(struct pager *pager, struct chunk *chunk) {
     copies_take(chunk);
     move->size = part.size;
     if (status == GPU_OK && part.size == 0) {
-        leave_clean(chunk, move->target);
+        drops_leave_clean(chunk, move->target);
         return GPU_OK;
     }
     if (status == GPU_OK)
@@ -272,7 +192,7 @@ static void end_oldest(struct pager *pager, struct copy_queue *queue) {
     copies_keep(chunk, move->source);
     tally_count(chunk->frame->on_device ? COUNTER_PAGED_IN_BYTES : COUNTER_PAGED_OUT_BYTES,
                 move->size);
-    land(chunk);
+    moves_land(chunk);
 }
 
 static bool poll_queue(struct pager *pager, struct copy_queue *queue) {

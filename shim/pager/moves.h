@@ -6,16 +6,14 @@
 
 /* Starts it towards the other side. GPU_NOT_READY when that must wait for other moves. */
 int moves_start(struct pager *pager, struct chunk *chunk);
-/* Whether that needs no copy. */
-bool moves_is_blank(const struct chunk *chunk);
-/* Gives up a dead chunk's frame on the host. */
-void moves_drop(struct chunk *chunk);
 /* A frame for the chunk. GPU_NOT_READY when a move is about to free one. */
 int moves_take_frame(struct pager *pager, bool on_device, size_t size, struct frame **frame);
 
 /* Ends the moves whose copies have ended. True if there were any. It cancels the moves of a queue
  * that fails or is stuck, so polling for a move always ends. */
 bool moves_poll(struct pager *pager);
+/* For a chunk that has just changed sides. */
+void moves_land(struct chunk *chunk);
 /* Maps one chunk whose move has ended, unless that is better done later. */
 bool moves_map_landed(struct pager *pager);
 

@@ -2,6 +2,7 @@
 
 #include "shim/base/log.h"
 #include "shim/pager/copies.h"
+#include "shim/pager/drops.h"
 #include "shim/pager/in_place.h"
 #include "shim/pager/moves.h"
 #include "shim/pager/plan/tensors.h"
@@ -15,7 +16,7 @@ static bool drop_dead_chunk(struct pager *pager, uint64_t finished) {
     struct plan_chunk *dead = PLAN_CHUNK_OF(planner->dead_on_host.first, blank);
     bool is_due = dead && schedule_is_idle(planner, dead, finished);
     if (is_due && !(planner->is_pending && dead->reference_time == planner->now))
-        moves_drop(chunk_of(dead));
+        drops_from_host(chunk_of(dead));
     if (is_due)
         list_set_member(&planner->dead_on_host, &dead->blank, false);
     else
@@ -66,7 +67,7 @@ enum outcome steps_take_beside_work(struct pager *pager, struct step step) {
         return steps_take_in_pause(pager, step);
     if (plan->is.in_place || (pager->spares_unnamed && !plan->array->is_argument))
         return OUTCOME_IMPOSSIBLE;
-    if (moves_is_blank(chunk_of(plan)) || copies_written(chunk_of(plan)).size < SMALLEST_CHUNK / 2)
+    if (drops_is_blank(chunk_of(plan)) || copies_written(chunk_of(plan)).size < SMALLEST_CHUNK / 2)
         return steps_take_in_pause(pager, step);
     const struct copy_queue *queue = &pager->queues[!plan->is.on_device];
     if (moves_are_running(queue) &&

@@ -19,8 +19,7 @@ void guesses_note_start(const struct planner *planner, struct plan_chunk *chunk,
         chunk->start_time = planner->now;
 }
 
-void guesses_note_copy(const struct planner *planner, struct plan_chunk *chunk,
-                       struct range range) {
+void guesses_note_copy(struct planner *planner, struct plan_chunk *chunk, struct range range) {
     if (range_end(&range) <= range_end(&chunk->range))
         return;
     EACH_PLAN_CHUNK_IN(covered, planner, range) {

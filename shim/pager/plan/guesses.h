@@ -18,7 +18,7 @@ struct guesses {
 struct planner;
 
 void guesses_note_start(const struct planner *planner, struct plan_chunk *chunk, uintptr_t address);
-void guesses_note_copy(const struct planner *planner, struct plan_chunk *chunk, struct range range);
+void guesses_note_copy(struct planner *planner, struct plan_chunk *chunk, struct range range);
 
 /* `argument` is the same for the same pointer of the same kernel. `rest` lies in the arena.
  * 0 for its last tensor, of which nothing is known. */

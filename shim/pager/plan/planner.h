@@ -94,16 +94,19 @@ static inline struct plan_chunk *planner_after(const struct planner *planner,
     return chunk->next ?: planner_from(planner, range_end(&chunk->range));
 }
 
-#define EACH_PLAN_CHUNK_IN(it, planner, within)                                                    \
-    for (struct plan_chunk * (it) = planner_from(planner, (within).base);                          \
-         (it) && (it)->range.base < range_end(&(within)); (it) = planner_after(planner, it))
-
 static inline struct plan_chunk *planner_find_again(struct planner *planner, uintptr_t address) {
     struct plan_chunk **known = &planner->shortcuts[address / SMALLEST_CHUNK % PLANNER_SHORTCUTS];
     if (!*known || address - (*known)->range.base >= (*known)->range.size)
         *known = planner_find(planner, address);
     return *known;
 }
+
+#define EACH_PLAN_CHUNK_IN(it, planner, within)                                                    \
+    for (struct plan_chunk * (it) = planner_find_again(planner, (within).base)                     \
+                                        ?: planner_from(planner, (within).base);                   \
+         (it) && (it)->range.base < range_end(&(within));                                          \
+         (it) = range_end(&(it)->range) < range_end(&(within)) ? planner_after(planner, it)        \
+                                                               : NULL)
 
 /* Takes in the next launch, and fills `wanted`. False if it can reach nothing paged. */
 bool planner_observe(struct planner *planner, const struct use *use);

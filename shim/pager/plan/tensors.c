@@ -88,7 +88,7 @@ static void clear(struct planner *planner, struct range range) {
     }
 }
 
-static bool is_wholly_paged(const struct planner *planner, struct range range) {
+static bool is_wholly_paged(struct planner *planner, struct range range) {
     uintptr_t covered = range.base;
     EACH_PLAN_CHUNK_IN(chunk, planner, range) {
         covered = chunk->range.base <= covered ? range_end(&chunk->range) : covered;
@@ -104,14 +104,24 @@ static void note_replacement(struct planner *planner, size_t size) {
     }
 }
 
+/* Loops allocate the same tensors over and over. While paging, their chunks must die in between. */
+static bool renew(struct planner *planner, struct range range, enum contents told) {
+    struct tensor *same = tensor_of(ranges_find(&planner->tensors, range.base));
+    if (!same || same->range.base != range.base || same->range.size != range.size ||
+        same->told != told ||
+        (told == CONTENTS_ALLOCATED && (planner->is_tracking || !same->freed.list)))
+        return false;
+    list_remove(&same->freed);
+    same->is_replaced = false;
+    return true;
+}
+
 void tensors_add(struct planner *planner, struct range range, enum contents told) {
-    const struct range *same = ranges_find(&planner->tensors, range.base);
-    if (planner->distrusts_tensors || range.size == 0 ||
-        (told == CONTENTS_PLACED && same && same->base == range.base && same->size == range.size))
-        return;
-    clear(planner, range);
     if (range.size >= SMALLEST_CHUNK && !planner->has_overflowed)
         note_replacement(planner, range.size);
+    if (planner->distrusts_tensors || range.size == 0 || renew(planner, range, told))
+        return;
+    clear(planner, range);
     struct tensor *tensor =
         is_wholly_paged(planner, range) ? slab_take(&planner->tensor_records) : NULL;
     if (!tensor) {
