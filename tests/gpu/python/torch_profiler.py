@@ -3,6 +3,8 @@
 Large tensors are multiples of 2 MiB, so that no size depends on where its block was cut from.
 """
 
+import time
+
 import torch
 from torch.profiler import profile
 from torch_common import perceptron, print_results, train_step
@@ -11,8 +13,11 @@ model = torch.nn.Sequential(*(perceptron() for _ in range(4)))
 batch = torch.randn(8192, 1024, device="cuda")
 losses = [train_step(model, batch)]
 with profile(profile_memory=True) as profiler:
+    # On a busy host the profiler itself loses records at the edges of its window.
+    time.sleep(0.5)
     losses += [train_step(model, batch) for _ in range(3)]
     torch.cuda.synchronize()
+    time.sleep(0.5)
 
 changes = sorted(
     event.nbytes()
