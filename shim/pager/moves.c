@@ -143,6 +143,7 @@ int moves_start(struct pager *pager, struct chunk *chunk) {
         return GPU_OK;
     }
     if (status == GPU_OK)
+        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): taking a frame gives one or fails
         status = MOVER_UNLOCKED(pager, pager->driver->copy(move->target->alias + offset,
                                                            move->source->alias + offset, part.size,
                                                            queue->stream));
