@@ -42,6 +42,14 @@ compare() {
     done
 }
 
+@test "on a GPU with no decompression engine, no block's fitness for one differs" {
+    export SIM_LACKS=decompression
+    asks native
+    asks routed MMSHIM_PLACEMENT=paged
+    run -1 compare paged
+    assert_equal "$output" 'IS_HW_DECOMPRESS_CAPABLE device is listed, and does not differ'
+}
+
 @test "each thing that a block cannot do has one message, with the rule that mends it" {
     asks routed MMSHIM_PLACEMENT=pinned
     for use in 'for IPC' 'GPUDirect RDMA' dma-buf tokens decompression; do
@@ -64,10 +72,10 @@ compare() {
     echo 0 | tee run/status >native-run/status
     mv native native-run/log
     sed -e '/back MAPPED/s/: .*/: no/' -e '/trimmed USED_MEM_HIGH/s/: .*/: 7/' -e '/^answers end/d' \
-        -e '/P2P_TOKENS/s/: .*/: fails/' native-run/log >run/log
+        -e '/device .* IS_HW_DECOMPRESS/s/: .*/: fails/' native-run/log >run/log
     run -1 python3 -IS "$ROOT/tests/gpu/lib/judge.py" run native-run 'shim=off placement=paged' same-answers
     for part in 'MAPPED device 6144K/back: no' 'MAPPED vmm' 'USED_MEM_HIGH pool trimmed: 7' 'did not ask'; do
         assert_contains "$output" "$part"
     done
-    [[ $output != *P2P_TOKENS* ]] || fail "$output"
+    [[ $output != *IS_HW_DECOMPRESS* ]] || fail "$output"
 }

@@ -43,6 +43,12 @@ stays() {
     done
 }
 
+@test "so does one whose peer-to-peer tokens were asked for, which also sets SYNC_MEMOPS" {
+    for kind in device pooled mapped; do
+        stays KIND=$kind network_cards tokens
+    done
+}
+
 @test "so can it be bound to a multicast group or an endpoint, by address or by handle" {
     for call in cuMulticastBind{Addr,Mem}{,_v2} cuLogicalEndpointBind{Addr,Mem}; do
         stays CALL="$call" network_cards bind

@@ -57,3 +57,12 @@ int bindings_export_range(uintptr_t address, size_t size) {
     }
     return status;
 }
+
+/* The driver refuses an exported frame where it would refuse a native block. */
+int bindings_explain(const struct block *block, enum unfitness use, int status) {
+    if (status != GPU_OK && !gpu_is_general_failure(status) && !bindings_may_export(block) &&
+        !block_is_heap(block) && !block_poses_as_managed(block) &&
+        block->backing != BACKING_IMPORTED)
+        attributes_tell_unfit(block, use);
+    return status;
+}

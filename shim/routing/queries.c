@@ -75,6 +75,16 @@ bool queries_routed_block(uintptr_t address, struct block *block) {
     return !block_is_heap(block) || block_is_gpu_heap(block);
 }
 
+int queries_ask_driver(const struct block *block, uintptr_t address, int (*call)(void *),
+                       void *question) {
+    if (!block->paged)
+        return call(question);
+    struct scope scope = scope_enter();
+    int status = pager_call_while_still(block->context.device, address, 1, call, question);
+    scope_leave(scope);
+    return status;
+}
+
 bool queries_poses_as_device(const struct block *block) {
     return !block_is_heap(block) && !block_poses_as_managed(block) &&
            (block->paged || block->verdict.is_paged || block->backing == BACKING_IMPORTED ||

@@ -15,6 +15,11 @@ uintptr_t queries_as_program_sees(uintptr_t address);
 /* A copy of the block at `address`, if the shim made it or pinned it. */
 bool queries_routed_block(uintptr_t address, struct block *block);
 
+/* Makes a call that asks about `address`, at a moment when its block is not being moved: to the
+ * driver, such a block does not exist. Outside the scope. */
+int queries_ask_driver(const struct block *block, uintptr_t address, int (*call)(void *),
+                       void *question);
+
 /* Whether this block is described as plain device memory: a paged one, or by `pointer_type`. */
 bool queries_poses_as_device(const struct block *block);
 

@@ -68,9 +68,12 @@ static bool is_rdma_capable(const struct block *block) {
     return false;
 }
 
+/* The driver says yes for its plain blocks even where the GPU has no such engine. */
 static bool is_decompression_capable(const struct block *block) {
-    if (block->intent.source == SOURCE_DEVICE && has(block, CUDA_ATTRIBUTE_DECOMPRESSION))
-        attributes_tell_unfit(block, UNFIT_FOR_DECOMPRESSION);
+    bool is_natively = block->intent.source == SOURCE_DEVICE;
+    if (!is_natively || !has(block, CUDA_ATTRIBUTE_DECOMPRESSION))
+        return is_natively;
+    attributes_tell_unfit(block, UNFIT_FOR_DECOMPRESSION);
     return false;
 }
 
@@ -174,14 +177,6 @@ static int ask_several(void *argument) {
     return it->several(it->count, it->attributes, it->values, it->address);
 }
 
-/* To the driver, a block that is being moved does not exist. */
-static int ask_about(const struct block *block, cuda_address address, int (*call)(void *),
-                     void *question) {
-    if (!block->paged)
-        return call(question);
-    return IN_SCOPE(pager_call_while_still(block->context.device, address, 1, call, question));
-}
-
 /* For an address in no routed block, about which the driver was asked as `asked`. */
 static int amend(int status, cuda_address address, cuda_address asked, unsigned count,
                  const int *attributes, void **values) {
@@ -213,34 +208,10 @@ CUDA_HOOK(cuPointerGetAttributes,
     bool needs_driver = false;
     for (unsigned i = 0; block.paged && attributes && i < count; i++)
         needs_driver |= answer_for(&block, address, attributes[i]).size == 0;
-    int status =
-        needs_driver ? ask_about(&block, address, ask_several, &question) : ask_several(&question);
+    int status = needs_driver ? queries_ask_driver(&block, address, ask_several, &question)
+                              : ask_several(&question);
     for (unsigned i = 0; status == GPU_OK && attributes && i < count && values[i]; i++)
         give(answer_for(&block, address, attributes[i]), values[i]);
-    return status;
-}
-
-CUDA_HOOK(cuPointerGetAttribute, (void *value, int attribute, cuda_address address)) {
-    PASS_UNLESS_ROUTING(cuPointerGetAttribute, (value, attribute, address));
-    struct block block;
-    if (!value || !queries_routed_block(address, &block)) {
-        cuda_address asked = queries_as_program_sees(address);
-        return amend(real(value, attribute, asked), address, asked, 1, &attribute, &value);
-    }
-    if (attribute == CUDA_POINTER_HOST_POINTER && queries_poses_as_device(&block))
-        return GPU_INVALID_VALUE;
-    struct answer answer = answer_for(&block, address, attribute);
-    int status = GPU_OK;
-    if (answer.size <= 1)
-        status = ask_about(&block, address, ask_one,
-                           &(struct question){real, NULL, 1, &attribute, &value, address});
-    /* The driver does not know a chunk that is in the CPU's pages until a launch pins it. */
-    if (status != GPU_OK && answer.size == 1)
-        status = REAL(cuPointerGetAttributes)(1, &attribute, &value, address);
-    if (status == GPU_OK)
-        give(answer, value);
-    else if (attribute == CUDA_POINTER_PEER_TOKENS && block.intent.source == SOURCE_DEVICE)
-        attributes_tell_unfit(&block, UNFIT_FOR_PEER_TOKENS);
     return status;
 }
 
@@ -266,6 +237,50 @@ static void await_blocking_transfers(const struct block *block) {
     cuda_vendor.leave(&saved);
 }
 
+static void set_syncing(const struct block *block, bool is_set) {
+    struct scope scope = scope_enter();
+    attributes_set_syncing(block->range.base, is_set);
+    if (is_set && !block->syncs_transfers && block->paged)
+        await_blocking_transfers(block);
+    scope_leave(scope);
+}
+
+/* A network card's driver pins a block by its tokens, so they must be those of memory that stays.
+ * Asking for them also sets SYNC_MEMOPS. */
+static int give_tokens(const struct block *block, struct question *question) {
+    int status = GPU_OK;
+    if (bindings_may_export(block))
+        status =
+            IN_SCOPE(queries_keeps_for_cpu(block) ? GPU_INVALID_VALUE : bindings_export(block));
+    status = status ?: queries_ask_driver(block, question->address, ask_one, question);
+    if (status == GPU_OK)
+        set_syncing(block, true);
+    return bindings_explain(block, UNFIT_FOR_PEER_TOKENS, status);
+}
+
+CUDA_HOOK(cuPointerGetAttribute, (void *value, int attribute, cuda_address address)) {
+    PASS_UNLESS_ROUTING(cuPointerGetAttribute, (value, attribute, address));
+    struct block block;
+    if (!value || !queries_routed_block(address, &block)) {
+        cuda_address asked = queries_as_program_sees(address);
+        return amend(real(value, attribute, asked), address, asked, 1, &attribute, &value);
+    }
+    if (attribute == CUDA_POINTER_HOST_POINTER && queries_poses_as_device(&block))
+        return GPU_INVALID_VALUE;
+    struct question question = {real, NULL, 1, &attribute, &value, address};
+    if (attribute == CUDA_POINTER_PEER_TOKENS)
+        return give_tokens(&block, &question);
+    struct answer answer = answer_for(&block, address, attribute);
+    int status =
+        answer.size <= 1 ? queries_ask_driver(&block, address, ask_one, &question) : GPU_OK;
+    /* The driver does not know a chunk that is in the CPU's pages until a launch pins it. */
+    if (status != GPU_OK && answer.size == 1)
+        status = REAL(cuPointerGetAttributes)(1, &attribute, &value, address);
+    if (status == GPU_OK)
+        give(answer, value);
+    return status;
+}
+
 /* The driver refuses the flag for virtual memory, be it the program's or a paged block's. */
 CUDA_HOOK(cuPointerSetAttribute, (const void *value, int attribute, cuda_address address)) {
     PASS_UNLESS_ROUTING(cuPointerSetAttribute, (value, attribute, address));
@@ -275,12 +290,7 @@ CUDA_HOOK(cuPointerSetAttribute, (const void *value, int attribute, cuda_address
         return real(value, attribute, queries_as_program_sees(address));
     if (block.intent.source == SOURCE_VMM)
         return GPU_NOT_SUPPORTED;
-    bool is_set = *(const unsigned *)value;
-    struct scope scope = scope_enter();
-    attributes_set_syncing(address, is_set);
-    if (is_set && !block.syncs_transfers && block.paged)
-        await_blocking_transfers(&block);
-    scope_leave(scope);
+    set_syncing(&block, *(const unsigned *)value);
     return GPU_OK;
 }
 
@@ -307,6 +317,10 @@ CUDA_HOOK(cuMemGetAccess,
     struct block block;
     if (!queries_routed_block(address, &block))
         return real(flags, location, address);
-    return ask_about(&block, address, ask_for_access,
-                     &(struct access_question){real, flags, location, address});
+    int status = queries_ask_driver(&block, address, ask_for_access,
+                                    &(struct access_question){real, flags, location, address});
+    /* The driver keeps rights only for what the program has mapped itself. */
+    if (status == GPU_OK && flags && block.intent.source != SOURCE_VMM)
+        *flags = 0;
+    return status;
 }

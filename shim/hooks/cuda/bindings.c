@@ -4,7 +4,6 @@
 #include "shim/hooks/cuda/hooks.h"
 #include "shim/pager/pager.h"
 #include "shim/placements/handles.h"
-#include "shim/routing/attributes.h"
 #include "shim/routing/queries.h"
 
 /* A heap or managed block is not exported, but kept on the host. */
@@ -17,18 +16,11 @@ static int prepare_range(cuda_address address, size_t size) {
     return status;
 }
 
-/* The driver refuses an exported frame where it would refuse a native block. */
-static int explain(const struct block *block, int status) {
-    if (status != GPU_OK && !gpu_is_general_failure(status) && !bindings_may_export(block) &&
-        !block_is_heap(block) && !block_poses_as_managed(block) &&
-        block->backing != BACKING_IMPORTED)
-        attributes_tell_unfit(block, UNFIT_FOR_BINDING);
-    return status;
-}
-
 static int explain_range(cuda_address address, int status) {
     struct block block;
-    return queries_routed_block(address, &block) ? explain(&block, status) : status;
+    return queries_routed_block(address, &block)
+               ? bindings_explain(&block, UNFIT_FOR_BINDING, status)
+               : status;
 }
 
 // NOLINTBEGIN(bugprone-macro-parentheses): these are parts of calls
@@ -48,7 +40,8 @@ static int explain_range(cuda_address address, int status) {
         int status = model.paged ? IN_SCOPE(bindings_export(&model)) : GPU_OK;                     \
         if (status == GPU_OK && model.paged)                                                       \
             handle = pager_exported(model.paged).handle;                                           \
-        return fault_checked(status ?: explain(&model, real arguments));                           \
+        return fault_checked(status                                                                \
+                                 ?: bindings_explain(&model, UNFIT_FOR_BINDING, real arguments));  \
     }
 // NOLINTEND(bugprone-macro-parentheses)
 

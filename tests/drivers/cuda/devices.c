@@ -89,7 +89,7 @@ CUresult do_cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdev
         [119] = pools, /* pool handle types */
         [124] = 1,     /* dma-buf */
         [134] = settings.gpu_node,
-        [136] = 1,        /* hardware decompression */
+        [136] = !(settings.lacks & LACKS_DECOMPRESSION),
         [141] = host_vmm, /* on a NUMA node */
         [142] = pools,    /* pools on a NUMA node */
         [144] = pools,    /* pools on the host */

@@ -35,19 +35,23 @@ CUresult do_cuMemGetAddressRange_v2(CUdeviceptr *base, size_t *size, CUdeviceptr
 
 CUresult do_cuMemHostGetDevicePointer_v2(CUdeviceptr *address, void *host, unsigned flags) {
     const struct region *region = region_at((uintptr_t)host);
-    REQUIRE(!flags && region && region->on_host, INVALID_VALUE);
+    REQUIRE(!flags && region && (region->on_host || region->physical), INVALID_VALUE);
     return GIVE(address, (uintptr_t)host);
 }
 
 CUresult do_cuMemHostGetFlags(unsigned *flags, void *host) {
     const struct region *region = region_at((uintptr_t)host);
-    REQUIRE(region && region->on_host, INVALID_VALUE);
-    return GIVE(flags, region->flags | CU_MEMHOSTALLOC_DEVICEMAP);
+    REQUIRE(region && (region->on_host || region->physical), INVALID_VALUE);
+    return GIVE(flags, (region->physical ? 0 : region->flags) | CU_MEMHOSTALLOC_DEVICEMAP);
 }
 
 static bool is_rdma_capable(const struct region *region) {
     return region->physical ? vmm_is_rdma_capable(region->physical)
                             : region->size && region->kind == REGION_DEVICE;
+}
+
+static bool is_pooled_on_card(const struct region *region) {
+    return region->kind == REGION_POOL && !region->on_host;
 }
 
 CUresult do_cuMemGetHandleForAddressRange(void *shared, CUdeviceptr address, size_t size, int type,
@@ -57,7 +61,9 @@ CUresult do_cuMemGetHandleForAddressRange(void *shared, CUdeviceptr address, siz
             INVALID_VALUE);
     for (CUdeviceptr end = address + size; address < end;) {
         const struct region *region = region_at(address);
-        REQUIRE(region && is_rdma_capable(region), INVALID_VALUE);
+        REQUIRE(region && (is_rdma_capable(region) ||
+                           (is_pooled_on_card(region) && region->size >= GRANULE)),
+                INVALID_VALUE);
         address = round_up(region->base + region->size, page_size());
     }
     return export_descriptor(shared);
@@ -103,7 +109,7 @@ static CUresult describe(void *value, int attribute, const struct region *region
     case CU_POINTER_ATTRIBUTE_HOST_POINTER:
         return give_64(value, cpu_reaches(region) ? address : 0);
     case CU_POINTER_ATTRIBUTE_P2P_TOKENS:
-        REQUIRE(plain, INVALID_VALUE);
+        REQUIRE(is_rdma_capable(region) || is_pooled_on_card(region), INVALID_VALUE);
         return give_64(value, 0) ?: give_32((char *)value + 8, 0);
     case CU_POINTER_ATTRIBUTE_SYNC_MEMOPS:
         return give_8(value, region->sync_memops);
@@ -143,10 +149,12 @@ static CUresult describe(void *value, int attribute, const struct region *region
 }
 
 CUresult do_cuPointerGetAttribute(void *value, CUpointer_attribute attribute, CUdeviceptr address) {
-    const struct region *region = region_at(address);
+    struct region *region = region_at(address);
     REQUIRE(region, INVALID_VALUE);
     REQUIRE(attribute != CU_POINTER_ATTRIBUTE_HOST_POINTER || cpu_reaches(region), INVALID_VALUE);
-    return describe(value, attribute, region, address);
+    TRY(describe(value, attribute, region, address));
+    region->sync_memops |= attribute == CU_POINTER_ATTRIBUTE_P2P_TOKENS;
+    return CUDA_SUCCESS;
 }
 
 CUresult do_cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes, void **values,
@@ -165,7 +173,7 @@ CUresult do_cuPointerSetAttribute(const void *value, CUpointer_attribute attribu
                                   CUdeviceptr address) {
     struct region *region = region_at(address);
     REQUIRE(value && region && attribute == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, INVALID_VALUE);
-    REQUIRE(region->kind != REGION_MAPPED && !region->pool, NOT_SUPPORTED);
+    REQUIRE(region->kind != REGION_MAPPED, NOT_SUPPORTED);
     region->sync_memops = *(const unsigned *)value != 0;
     return CUDA_SUCCESS;
 }

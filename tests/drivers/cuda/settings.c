@@ -46,8 +46,9 @@ static int choices(const char *variable, const char *const *names, int chosen[MA
 static void read_hardware(void) {
     static const char *const platforms[] = {"discrete",      "hmm",        "grace-hopper",
                                             "no-concurrent", "no-managed", NULL};
-    static const char *const lacks[] = {"host-vmm", "pin-in-place", "vmm",  "pools",
-                                        "alias",    "wide-mremap",  "numa", NULL};
+    static const char *const lacks[] = {"host-vmm", "pin-in-place",  "vmm",
+                                        "pools",    "alias",         "wide-mremap",
+                                        "numa",     "decompression", NULL};
     int chosen[MAX_DEVICES];
     int count = choices("SIM_PLATFORM", platforms, chosen);
     for (int gpu = 0; count && gpu < MAX_DEVICES; gpu++)

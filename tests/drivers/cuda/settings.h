@@ -14,6 +14,7 @@ enum lack {
     LACKS_ALIAS = 16,
     LACKS_WIDE_MREMAP = 32,
     LACKS_NUMA = 64,
+    LACKS_DECOMPRESSION = 128,
 };
 enum { MAX_NODES = 8 };
 

@@ -193,8 +193,10 @@ CUresult do_cuMemSetAccess(CUdeviceptr address, size_t size, const CUmemAccessDe
 CUresult do_cuMemGetAccess(unsigned long long *flags, const CUmemLocation *location,
                            CUdeviceptr address) {
     const struct region *mapping = region_at(address);
-    REQUIRE(location && mapping && mapping->physical, INVALID_VALUE);
+    REQUIRE(location && mapping, INVALID_VALUE);
     TRY(location_check(*location));
+    if (!mapping->physical)
+        return GIVE(flags, 0);
     int device = location_device(*location);
     return GIVE(flags, device == CU_DEVICE_CPU ? mapping->host_rights : mapping->rights[device]);
 }

@@ -22,6 +22,9 @@ inline void stop_unless(bool good, const char *what, int status, const char *fil
 }
 
 inline void stop_on_error(int status, const char *what, const char *file, int line) {
+    /* The runner looks for these words. The runtime and the driver share the number. */
+    if (status == 2)
+        fputs("out of memory\n", stderr);
     stop_unless(status == 0, what, status, file, line);
 }
 

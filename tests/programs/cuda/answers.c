@@ -159,6 +159,7 @@ static void ask(struct subject *it, const char *stage) {
     CUdeviceptr address = it->base + it->size - 4, base;
     CUmemLocation device = on_device(0);
     unsigned long long rights;
+    unsigned flags;
     size_t size;
     snprintf(when, sizeof when, "%zuK/%s", it->size >> 10, stage);
     ask_attributes(it, address);
@@ -168,9 +169,11 @@ static void ask(struct subject *it, const char *stage) {
     if (!has_failed(it, "cuMemGetAccess", cuMemGetAccess(&rights, &device, address)))
         answer(it->source, "cuMemGetAccess", "%llu", rights);
     ask_for_handle(it, address);
-    outcome(it, "cuMemHostGetDevicePointer",
-            cuMemHostGetDevicePointer_v2(&base, (void *)address, 0));
-    outcome(it, "cuMemHostGetFlags", cuMemHostGetFlags(&(unsigned){0}, (void *)address));
+    if (!has_failed(it, "cuMemHostGetDevicePointer",
+                    cuMemHostGetDevicePointer_v2(&base, (void *)address, 0)))
+        answer(it->source, "cuMemHostGetDevicePointer", "%s", which(base, (void *)address));
+    if (!has_failed(it, "cuMemHostGetFlags", cuMemHostGetFlags(&flags, (void *)address)))
+        answer(it->source, "cuMemHostGetFlags", "%u", flags);
     outcome(it, "cuMemRangeGetAttribute",
             cuMemRangeGetAttribute(&(int){0}, sizeof(int), CU_MEM_RANGE_ATTRIBUTE_READ_MOSTLY,
                                    it->base, it->size));
@@ -183,6 +186,11 @@ static void set_flag(const struct subject *it, unsigned is_set) {
             cuPointerSetAttribute(&is_set, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, it->base));
 }
 
+static void ask_for_tokens(const struct subject *it) {
+    outcome(it, "P2P_TOKENS",
+            cuPointerGetAttribute((uint64_t[2]){0}, CU_POINTER_ATTRIBUTE_P2P_TOKENS, it->base));
+}
+
 static void export(const struct subject *it, const char *stage) {
     size_t page = (size_t)sysconf(_SC_PAGESIZE);
     int descriptor;
@@ -193,8 +201,7 @@ static void export(const struct subject *it, const char *stage) {
                                               CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD, 0)))
         close(descriptor);
     outcome(it, "cuIpcGetMemHandle", cuIpcGetMemHandle(&(CUipcMemHandle){0}, it->base));
-    outcome(it, "P2P_TOKENS",
-            cuPointerGetAttribute((uint64_t[2]){0}, CU_POINTER_ATTRIBUTE_P2P_TOKENS, it->base));
+    ask_for_tokens(it);
     set_flag(it, 0);
     if (cuMemRetainAllocationHandle(&handle, (void *)it->base) != CUDA_SUCCESS)
         return;
@@ -345,5 +352,9 @@ int main(void) {
     crowd_check_and_free(&crowd);
     struct subject fresh = new_subject("device", LARGE);
     export(&fresh, "new");
+    fresh = new_subject("device", LARGE);
+    snprintf(when, sizeof when, "unexported");
+    ask_for_tokens(&fresh);
+    ask(&fresh, "tokens");
     puts("answers end");
 }

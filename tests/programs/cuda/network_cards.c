@@ -109,6 +109,13 @@ static void dma_buf(void) {
     expect_fixed(block);
 }
 
+static void tokens(void) {
+    CUdeviceptr block = evicted_block();
+    CHECK(cuPointerGetAttribute((uint64_t[2]){0}, CU_POINTER_ATTRIBUTE_P2P_TOKENS, block));
+    EXPECT(is_flagged(block));
+    expect_fixed(block);
+}
+
 /* CALL is one that binds by an address, or by a handle. */
 static void bind(void) {
     const char *name = getenv("CALL") ?: "";
@@ -143,6 +150,7 @@ int main(int argc, char **argv) {
                                                 SCENARIO(flag_in_place),
                                                 SCENARIO(flagged_transfers),
                                                 SCENARIO(dma_buf),
+                                                SCENARIO(tokens),
                                                 SCENARIO(bind),
                                                 SCENARIO(fitness),
                                                 {0}};

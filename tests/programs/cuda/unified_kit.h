@@ -71,7 +71,8 @@ static inline void *unhooked_symbol(const char *name) {
 static inline bool is_in_frame(const void *address) {
     __typeof__(cuMemGetAccess) *ask = unhooked_symbol("cuMemGetAccess");
     unsigned long long rights;
-    return ask(&rights, (CUmemLocation[]){on_device(0)}, ADDRESS(address)) == CUDA_SUCCESS;
+    return ask(&rights, (CUmemLocation[]){on_device(0)}, ADDRESS(address)) == CUDA_SUCCESS &&
+           rights;
 }
 
 /* The child's wait status. */
