@@ -64,6 +64,10 @@ after_the_fact() {
     beside_kernels discards mappings
 }
 
+@test "System V memory is detached in parts, and attached over a pin" {
+    all_pass 'detaches_parts attaches_over' mappings
+}
+
 @test "a mapping call that fails gives its own error, and one that succeeds keeps errno" {
     passes mappings keeps_errors
 }
@@ -96,6 +100,12 @@ after_the_fact() {
     quietly_gives shrank heaps large_arena_shrinks
 }
 
+@test "another thread's blocks are reached, also where huge pages make glibc's heaps smaller" {
+    for tunables in '' glibc.malloc.hugetlb={1,2,0x200000} glibc.malloc.hugetlb=2:glibc.malloc.hugetlb=0; do
+        all_pass 'arena_before_launch large_arena_shrinks' GLIBC_TUNABLES="$tunables" heaps
+    done
+}
+
 @test "blocks of 128 KiB to 2 MiB, which glibc maps itself, and their realloc" {
     FLAGS='small mapping' beside_kernels 'mapped_blocks mapped_realloc default_threshold' heaps
 }
@@ -103,6 +113,11 @@ after_the_fact() {
 @test "a library is opened after the first launch, closed, and opened again" {
     passes life libraries
     after_the_fact 0 life libraries
+}
+
+@test "a library of the user's own may be named after a vendor's" {
+    cp "$BUILD/tests/reach/library.so" libcublas_wrappers.so
+    passes LIBRARY="$PWD/libcublas_wrappers.so" life libraries
 }
 
 @test "threads end, and later ones get their stacks" {
@@ -116,6 +131,15 @@ after_the_fact() {
 
 @test "a child gets its own copy, and the parent's kernels keep the parent's" {
     passes life forks
+}
+
+@test "nothing is pinned during a fork, so the child gets the memory of one moment" {
+    passes life forks_at_one_moment
+    passes life forks_while_registered
+}
+
+@test "a fork beside a kernel that never ends keeps the pins, and glibc's heap stays whole" {
+    FLAGS='pinned small' beside_kernels forks_beside_kernel life
 }
 
 @test "memory is reached again after a reset, and from a later context" {

@@ -167,6 +167,40 @@ bool program_list_variables(const char *path, variable_function *visit, void *ar
     return has_all;
 }
 
+/* A program may put constants into a section of any name. */
+static bool holds_constants(const Elf64_Shdr *section, const char *name) {
+    static const char *const others[] = {
+        ".nv",     "__nv",    ".hip", ".llvm.offloading", ".gnu.", ".eh_frame", ".gcc_except_table",
+        ".sframe", ".interp", NULL};
+    return section->sh_type == SHT_PROGBITS &&
+           (section->sh_flags & (SHF_ALLOC | SHF_WRITE | SHF_EXECINSTR)) == SHF_ALLOC &&
+           !file_is_one_of(name, others);
+}
+
+bool program_list_constants(const char *path, variable_function *visit, void *argument) {
+    struct image file = map_file(path), sections = {0}, names = {0};
+    uint64_t start = 0, end = 0;
+    Elf64_Ehdr header;
+    Elf64_Shdr section;
+    if (read_header(file, &header)) {
+        sections = part(file, header.e_shoff, header.e_shnum * sizeof section);
+        names = section_contents(file, sections, header.e_shstrndx);
+    }
+    for (size_t i = 0; read_entry(sections, i, &section, sizeof section); i++) {
+        if (!holds_constants(&section, string_at(names, section.sh_name)))
+            continue;
+        bool follows = end && section.sh_addr - end < page_size();
+        if (end && !follows)
+            visit(start, end - start, argument);
+        start = follows ? start : section.sh_addr;
+        end = section.sh_addr + section.sh_size;
+    }
+    if (end)
+        visit(start, end - start, argument);
+    pages_unmap((void *)file.bytes, file.size);
+    return end != 0;
+}
+
 static const char *find_symbol(struct image file, uint64_t offset) {
     Elf64_Ehdr header;
     if (!read_header(file, &header))

@@ -32,6 +32,9 @@ void program_inspect_self(struct program *program);
 typedef void variable_function(uint64_t address, uint64_t size, void *argument);
 bool program_list_variables(const char *path, variable_function *visit, void *argument);
 
+/* The same for each run of sections that hold constants. False if the file shows none. */
+bool program_list_constants(const char *path, variable_function *visit, void *argument);
+
 /* The name of the variable that lies `offset` bytes into the loaded file, from its first page.
  * False if it has none there, as when it is stripped. A longer name is cut. */
 bool program_symbol_at(const char *path, uint64_t offset, char *name, size_t capacity);

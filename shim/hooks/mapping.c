@@ -45,10 +45,8 @@ PAGE_HOOK(void *, mremap, (void *start, size_t size, size_t new_size, int flags,
 }
 
 PAGE_HOOK(void *, shmat, (int id, const void *hint, int flags)) {
-    void *start = NEXT(shmat)(id, hint, flags);
-    if (reach_kinds && start != MAP_FAILED)
-        reach_after_shmat(id, start, CALLER);
-    return start;
+    return reach_kinds ? reach_shmat(NEXT(shmat), id, hint, flags, CALLER)
+                       : NEXT(shmat)(id, hint, flags);
 }
 
 PAGE_HOOK(int, shmdt, (const void *start)) {

@@ -34,12 +34,18 @@ void reach_after_dlopen(void) {
  * where no hook sees it. */
 static bool is_left_alone(const char *path) {
     static const char *const system_parts[] = {
-        "ld-linux",     "ld-2.",        "linux-vdso", "libnss_",      "libmmshim.", "libcudart",
-        "libcublas",    "libcudnn",     "libcufft",   "libcufile",    "libcupti",   "libcurand",
-        "libcusolver",  "libcusparse",  "libnccl",    "libnvJitLink", "libnvrtc",   "libnvshmem",
-        "libMIOpen",    "libhipblas",   "librccl",    "librocblas",   "librocfft",  "librocrand",
-        "librocsolver", "librocsparse", NULL};
-    return stack_is_driver(path) || file_is_one_of(path, system_parts) || strstr(path, "/gconv/");
+        "ld-linux",     "ld-2.",    "linux-vdso",   "libmmshim.", "libcudart",  "libcublas",
+        "libcudnn",     "libcufft", "libcufile",    "libcupti",   "libcurand",  "libcusolver",
+        "libcusparse",  "libnccl",  "libnvJitLink", "libnvrtc",   "libnvshmem", "libMIOpen",
+        "libhipblas",   "librccl",  "librocblas",   "librocfft",  "librocrand", "librocsolver",
+        "librocsparse", NULL};
+    /* Any other name with an underscore is a user's, like libcublas_wrappers.so. */
+    static const char *const families[] = {"libnss_", "libcudnn_", "libcufile_", "libnvshmem_",
+                                           NULL};
+    bool has_underscore = strchr(file_name(path), '_');
+    return stack_is_driver(path) ||
+           file_is_one_of(path, has_underscore ? families : system_parts) ||
+           strstr(path, "/gconv/");
 }
 
 /* The header table is an object's identity: `maker` of its regions. */
@@ -50,28 +56,27 @@ static bool is_known(const struct dl_phdr_info *object, uintptr_t address) {
 }
 
 static void claim(const struct dl_phdr_info *object, uintptr_t start, uintptr_t end) {
-    if (start < end && !is_known(object, start))
+    if (start < end && !(is_known(object, start) && is_known(object, end - 1)))
         regions_claim((struct region){range_of_pages(start, end - start), REGION_GLOBALS,
                                       .maker = object->dlpi_phdr});
 }
 
-/* Read-only segments also hold code, GPU code and the loader's tables, which can be gigabytes. */
-static void claim_constants(const struct dl_phdr_info *object) {
-    struct program file;
-    bool has_sections =
-        program_inspect(*object->dlpi_name ? object->dlpi_name : program_own_path(), &file) &&
-        file.constants_end;
-    struct range constants = has_sections ? range_between(object->dlpi_addr + file.constants_start,
-                                                          object->dlpi_addr + file.constants_end)
-                                          : ALL_ADDRESSES;
+static void claim_read_only(uint64_t address, uint64_t size, void *argument) {
+    const struct dl_phdr_info *object = argument;
     for (const ElfW(Phdr) *it = object->dlpi_phdr; it < object->dlpi_phdr + object->dlpi_phnum;
          it++) {
-        struct range part =
-            range_shared(constants, (struct range){.base = object->dlpi_addr + it->p_vaddr,
-                                                   .size = it->p_memsz});
+        struct range part = range_shared((struct range){.base = address, .size = size},
+                                         (struct range){.base = it->p_vaddr, .size = it->p_memsz});
         if (it->p_type == PT_LOAD && !(it->p_flags & PF_W))
-            claim(object, part.base, range_end(&part));
+            claim(object, object->dlpi_addr + part.base, object->dlpi_addr + range_end(&part));
     }
+}
+
+/* Read-only segments also hold code, GPU code and the loader's tables, which can be gigabytes. */
+static void claim_constants(struct dl_phdr_info *object) {
+    const char *path = *object->dlpi_name ? object->dlpi_name : program_own_path();
+    if (!program_list_constants(path, claim_read_only, object))
+        claim_read_only(0, MAX_BLOCK_SIZE, object);
 }
 
 static int claim_object(struct dl_phdr_info *object, size_t size, void *unused) {

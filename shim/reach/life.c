@@ -1,7 +1,4 @@
-/* `reach` from start-up through resets to fork. */
-#include <stdlib.h>
-#include <sys/utsname.h>
-
+/* `reach` from start-up through resets. */
 #include "shim/base/lock.h"
 #include "shim/base/log.h"
 #include "shim/base/scope.h"
@@ -10,7 +7,6 @@
 #include "shim/reach/moving.h"
 #include "shim/reach/pause.h"
 #include "shim/reach/pins.h"
-#include "shim/reach/release.h"
 #include "shim/reach/small.h"
 #include "shim/reach/stacks.h"
 #include "shim/routing/process.h"
@@ -82,24 +78,4 @@ void reach_before_context_loss(const struct gpu_context *context) {
 void reach_after_context_loss(const struct gpu_context *context) {
     if (reach_kinds)
         end_pins_of(context, true);
-}
-
-/* Before Linux 5.12 fork shares pinned pages too, and whoever writes first loses them. */
-static bool fork_copies_pins(void) {
-    struct utsname system;
-    char *rest;
-    uname(&system);
-    unsigned long major = strtoul(system.release, &rest, 10);
-    return major > 5 || (major == 5 && strtoul(rest + 1, NULL, 10) >= 12);
-}
-
-void reach_after_fork(bool in_child) {
-    if (!reach_kinds)
-        return;
-    if (in_child) {
-        pins_after_fork();
-        stacks_after_fork();
-    } else if (pins_exist() && !fork_copies_pins()) {
-        release_all_later();
-    }
 }

@@ -6,6 +6,8 @@
 #include <sys/mman.h>
 #include <sys/shm.h>
 
+#include "shim/base/loader.h"
+#include "shim/base/maps.h"
 #include "shim/reach/pins.h"
 #include "shim/reach/release.h"
 
@@ -251,23 +253,51 @@ void reach_after_mprotect(void *start, size_t size, int protection, const void *
         release_read_only(range, caller);
 }
 
-void reach_after_shmat(int id, void *start, const void *caller) {
+void *reach_shmat(void *(*real)(int, const void *, int), int id, const void *hint, int flags,
+                  const void *caller) {
     struct shmid_ds segment;
-    if (shmctl(id, IPC_STAT, &segment) == 0)
-        note_mapped(new_mapping(start, segment.shm_segsz, MAP_SHARED, caller));
+    struct region old = {0};
+    int error = errno;
+    size_t size = shmctl(id, IPC_STAT, &segment) == 0 ? segment.shm_segsz : 0;
+    errno = error;
+    uintptr_t target = flags & SHM_RND ? round_down((uintptr_t)hint, SHMLBA) : (uintptr_t)hint;
+    if (flags & SHM_REMAP && target && is_valid((void *)target, size)) {
+        old = withdraw(range_of_pages(target, size));
+        release_range(range_of_pages(target, size), RELEASE_PATIENTLY, caller);
+    }
+    void *start = real(id, hint, flags);
+    if (start == MAP_FAILED)
+        restore(old);
+    else if (size > 0)
+        note_mapped(new_mapping(start, size, MAP_SHARED, caller));
+    return start;
+}
+
+/* The program may have unmapped some parts, and put other memory there. */
+static bool is_attached_at(const struct mapping *mapping, const void *start) {
+    return starts_with(mapping->path, "/SYSV") &&
+           mapping->start - mapping->offset == (uintptr_t)start;
 }
 
 int reach_shmdt(int (*real)(const void *), const void *start, const void *caller) {
-    struct region old;
-    if (!regions_copy_from((uintptr_t)start, &old) || old.range.base != (uintptr_t)start)
-        return real(start);
-    old = withdraw(old.range);
-    release_range(old.range, RELEASE_PATIENTLY, caller);
-    int result = real(start), error = errno;
-    if (result == 0)
-        release_hole(old.range);
-    else
-        restore(old);
+    struct maps maps;
+    int error = errno;
+    maps_read(&maps);
+    for (size_t i = 0; i < maps.count; i++) {
+        struct range part = range_between(maps.items[i].start, maps.items[i].end);
+        if (is_attached_at(&maps.items[i], start)) {
+            regions_forget(part);
+            release_range(part, RELEASE_PATIENTLY, caller);
+        }
+    }
+    errno = error;
+    int result = real(start);
+    error = errno;
+    for (size_t i = 0; result == 0 && i < maps.count; i++) {
+        if (is_attached_at(&maps.items[i], start))
+            release_hole(range_between(maps.items[i].start, maps.items[i].end));
+    }
+    maps_free(&maps);
     errno = error;
     return result;
 }

@@ -10,7 +10,8 @@ static struct list bars;
 bool pins_were_outrun;
 static struct slab records = SLAB_OF(struct pin);
 static _Atomic uint64_t bytes, heap_bytes;
-static _Atomic size_t stale_count;
+static _Atomic size_t stale_count, forks;
+static _Atomic uint64_t last_fork;
 
 struct pin *pins_from(uintptr_t address) {
     struct range *range = ranges_from(&pins, address);
@@ -125,6 +126,20 @@ static bool is_barred(struct range range) {
     return false;
 }
 
+void pins_hold_off(void) {
+    last_fork = clock_nanoseconds();
+    forks++;
+}
+
+void pins_allow(void) {
+    forks--;
+}
+
+static void await_forks(void) {
+    for (uint64_t waited; forks > 0 && (waited = clock_nanoseconds() - last_fork) < SECOND;)
+        clock_pause(waited);
+}
+
 void pins_after_fork(void) {
     bars = (struct list){0};
 }
@@ -161,6 +176,7 @@ enum reason pins_add(struct pin model, enum warrant warrant, int *status) {
     const struct gpu_vendor *vendor = model.owner.vendor;
     struct range range = model.range;
     *status = GPU_OK;
+    await_forks();
     if (warrant == FOR_PROGRAM)
         budget_take_anyway(PLACEMENT_PINNED, &model.owner, range.size);
     else if (budget_take(PLACEMENT_PINNED, &model.owner, range.size) != REASON_NONE)

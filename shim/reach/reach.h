@@ -26,6 +26,7 @@ void reach_stop(void);
 void reach_note_context(const struct gpu_context *context);
 void reach_before_context_loss(const struct gpu_context *context);
 void reach_after_context_loss(const struct gpu_context *context);
+pid_t reach_fork(pid_t (*real)(void), const void *caller);
 void reach_after_fork(bool in_child);
 
 /* ---- Launches and copies */
@@ -145,7 +146,8 @@ void *reach_mremap(mremap_function *real, void *start, size_t size, size_t new_s
 int reach_madvise(int (*real)(void *, size_t, int), void *start, size_t size, int advice,
                   const void *caller);
 void reach_after_mprotect(void *start, size_t size, int protection, const void *caller);
-void reach_after_shmat(int id, void *start, const void *caller);
+void *reach_shmat(void *(*real)(int, const void *, int), int id, const void *hint, int flags,
+                  const void *caller);
 int reach_shmdt(int (*real)(const void *), const void *start, const void *caller);
 
 typedef void *thread_body(void *);

@@ -41,10 +41,12 @@ static int complete_pins(struct range range) {
             continue;
         if (pin->is_programs)
             status = GPU_ALREADY_REGISTERED;
+        pin->is_registered = true;
         model = (struct pin){.owner = pin->owner,
                              pin->owner_persists,
                              .kind = pin->kind,
-                             .is_writable = pin->is_writable};
+                             .is_writable = pin->is_writable,
+                             .is_registered = true};
     }
     regions_unlock();
     if (status == GPU_OK &&

@@ -5,16 +5,15 @@
 
 #include "shim/base/exports.h"
 #include "shim/base/lock.h"
-#include "shim/base/maps.h"
 #include "shim/base/scope.h"
+#include "shim/reach/arenas.h"
 #include "shim/reach/pause.h"
 #include "shim/reach/pins.h"
 #include "shim/reach/release.h"
 #include "shim/reach/small.h"
 
-/* The size and alignment of glibc's heaps for other threads. It deletes none while its pad is as
- * large. */
-#define ARENA_SIZE (64 * MIB)
+/* glibc deletes no heap of another thread's while its pad is as large as one. */
+#define LARGE_PAD (64 * MIB)
 /* Where glibc's own threshold ends up. Any mallopt stops it from rising by itself. */
 #define LARGEST_IN_HEAP (32 * MIB)
 #define WORTH_TRIMMING (8 * MIB)
@@ -34,20 +33,10 @@ static uint64_t least_idle; /* pinned bytes that were free, at the least, since 
 /* The newer mallinfo2 is absent before glibc 2.33. */
 extern struct mallinfo heap_figures(void) __asm__("mallinfo");
 
-/* An arena's heap starts with its arena, the heap before it, and its size. */
-static size_t size_of_arena_heap(const struct maps *maps, uintptr_t base) {
-    const struct mapping *mapping = maps_from(maps, base);
-    if (!mapping || mapping->start > base || !mapping->is_writable || mapping->inode)
-        return 0;
-    const size_t *words = (const size_t *)base;
-    bool is_heap = words[0] && words[0] % ARENA_SIZE < page_size() && words[1] % ARENA_SIZE == 0 &&
-                   words[2] <= ARENA_SIZE && words[2] % page_size() == 0;
-    return is_heap ? words[2] : 0;
-}
-
 /* Until now glibc was free to give pages back, and their addresses may have a new owner. */
 static void forget_trimmed(void) {
     struct maps maps;
+    size_t step = arenas_reserved_size();
     regions_lock();
     bool has_maps = maps_read(&maps);
     for (struct region *region = regions_from(0); has_maps && region;) {
@@ -55,28 +44,35 @@ static void forget_trimmed(void) {
         bool is_arena = region->kind == REGION_ARENA;
         if (region_is_heap(region->kind))
             small_forget(range);
-        for (uintptr_t base = round_down(range.base, ARENA_SIZE);
-             is_arena && base < range_end(&range); base += ARENA_SIZE)
+        for (uintptr_t base = round_down(range.base, step); is_arena && base < range_end(&range);
+             base += step)
             regions_remove(range_shared(
-                range, range_between(base + size_of_arena_heap(&maps, base), base + ARENA_SIZE)));
+                range, range_between(base + arenas_size_at(&maps, base), base + step)));
         region = regions_from(range_end(&range));
     }
     regions_unlock();
     maps_free(&maps);
 }
 
-static void tell_glibc(int trim_threshold, int top_pad) {
+static void set_option(int parameter, int value) {
     int (*set)(int, int) = exports_next("mallopt");
-    set(M_TRIM_THRESHOLD, trim_threshold);
-    set(M_TOP_PAD, top_pad);
-    set(M_MMAP_THRESHOLD, programs_mmap_threshold);
+    set(parameter, value);
+}
+
+static void tell_glibc(int trim_threshold, int top_pad) {
+    set_option(M_TRIM_THRESHOLD, trim_threshold);
+    set_option(M_TOP_PAD, top_pad);
+    set_option(M_MMAP_THRESHOLD, programs_mmap_threshold);
 }
 
 void trim_take_over(void) {
     if (!(reach_kinds & REACH_SMALL) || !small_is_glibc() || atomic_exchange(&is_in_charge, true))
         return;
     has_ever_taken_over = true;
-    tell_glibc(-1, ARENA_SIZE);
+    tell_glibc(-1, LARGE_PAD);
+    /* Threads change the fast bins without the locks that a fork takes. A child whose pages were
+     * pinned, and so copied one by one, would find them broken. */
+    set_option(M_MXFAST, 0);
     forget_trimmed();
 }
 
@@ -95,7 +91,7 @@ int reach_mallopt(int (*real)(int, int), int parameter, int value) {
         programs_trim_threshold = value;
     else if (parameter == M_TOP_PAD)
         programs_top_pad = value;
-    bool is_ours = parameter == M_TRIM_THRESHOLD || parameter == M_TOP_PAD;
+    bool is_ours = parameter == M_TRIM_THRESHOLD || parameter == M_TOP_PAD || parameter == M_MXFAST;
     int result = is_in_charge && is_ours ? 1 : real(parameter, value);
     if (result && parameter == M_MMAP_THRESHOLD)
         programs_mmap_threshold = value;
@@ -107,7 +103,7 @@ uintptr_t trim_end_of_heap(const struct region *region) {
     if (!is_in_charge)
         return end;
     if (region->kind == REGION_ARENA)
-        return round_up(end, ARENA_SIZE);
+        return round_up(end, arenas_reserved_size());
     bool is_below_break = region->kind == REGION_HEAP && end <= program_break;
     return is_below_break ? round_down(program_break, page_size()) : end;
 }

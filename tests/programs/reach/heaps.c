@@ -102,6 +102,20 @@ static void large_arena_is_trimmed(void) {
     large_arena_shrinks();
 }
 
+static void *make_nodes(void *unused) {
+    for (size_t i = 0; i < node_count; i++)
+        nodes[i] = calloc(1, NODE_SIZE);
+    return unused;
+}
+
+/* Before the first launch, so that the shim must find which of the arena's heaps are left. */
+static void arena_before_launch(void) {
+    node_count = 80 * MIB / NODE_SIZE;
+    on_threads(1, make_nodes);
+    for (size_t i = 0; i < node_count; i += MIB / NODE_SIZE)
+        expect_reached(nodes[i], NODE_SIZE, 1);
+}
+
 static void free_and_map_again(void) {
     for (size_t size = 128 * KIB; size < 2 * MIB; size += size / 2 + 4) {
         size &= -sizeof(uint32_t);
@@ -148,5 +162,5 @@ static void default_threshold(void) {
 }
 
 MAIN(SCENARIO(main_shrinks), SCENARIO(main_is_trimmed), SCENARIO(arena_shrinks),
-     SCENARIO(large_arena_shrinks), SCENARIO(large_arena_is_trimmed), SCENARIO(mapped_blocks),
-     SCENARIO(mapped_realloc), SCENARIO(default_threshold))
+     SCENARIO(large_arena_shrinks), SCENARIO(large_arena_is_trimmed), SCENARIO(arena_before_launch),
+     SCENARIO(mapped_blocks), SCENARIO(mapped_realloc), SCENARIO(default_threshold))

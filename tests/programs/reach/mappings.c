@@ -1,6 +1,7 @@
 /* mappings SCENARIO: a mapping that kernels have used changes, and they then see what the CPU sees.
  * With FLAG, a kernel spins all the while. */
 #include <errno.h>
+#include <sys/shm.h>
 
 #include "tests/programs/reach/kit.h"
 
@@ -219,6 +220,33 @@ static void unmaps_beside_flag(void) {
     end_spin(spinning, (uint32_t *)memory);
 }
 
+static char *attach(void *address, int flags) {
+    int id = shmget(IPC_PRIVATE, SIZE, 0600);
+    char *start = shmat(id, address, flags);
+    EXPECT(start != MAP_FAILED && shmctl(id, IPC_RMID, NULL) == 0);
+    return start;
+}
+
+/* shmdt takes away every part that is left, also if the first has gone. */
+static void detaches_parts(void) {
+    for (size_t hole = 0; hole <= PART; hole += PART) {
+        memory = attach(NULL, 0);
+        expect_reached(memory, SIZE, 1);
+        EXPECT(munmap(memory + hole, PART) == 0);
+        expect_reached(memory + 2 * PART, PART, 2);
+        EXPECT(shmdt(memory) == 0);
+        EXPECT_EQUAL(registration_at(memory + 2 * PART), 0);
+        device_block(SIZE);
+    }
+}
+
+static void attaches_over(void) {
+    map_and_use();
+    attach(memory, SHM_REMAP);
+    EXPECT_EQUAL(registration_at(memory), 0);
+    expect_reached(memory, SIZE, 2);
+}
+
 static const struct scenario changes[] = {SCENARIO(unmaps_whole),
                                           SCENARIO(unmaps_part),
                                           SCENARIO(allocates_after_unmap),
@@ -232,6 +260,8 @@ static const struct scenario changes[] = {SCENARIO(unmaps_whole),
                                           SCENARIO(opens),
                                           SCENARIO(becomes_writable),
                                           SCENARIO(discards),
+                                          SCENARIO(detaches_parts),
+                                          SCENARIO(attaches_over),
                                           SCENARIO(keeps_errors),
                                           SCENARIO(unmaps_in_callback),
                                           SCENARIO(unmaps_before_queued_kernel),

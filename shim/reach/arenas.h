@@ -1,0 +1,9 @@
+/* The heaps that glibc's malloc makes for threads other than the first. */
+#pragma once
+
+#include "shim/base/maps.h"
+
+/* Each heap reserves this much, and is aligned to it. */
+size_t arenas_reserved_size(void);
+/* The bytes in use of the heap at `base`; 0 if there is none. */
+size_t arenas_size_at(const struct maps *maps, uintptr_t base);
