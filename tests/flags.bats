@@ -37,8 +37,9 @@ setup_file() {
         -o out.conf sh -c 'test "$1" = --threshold && exec "$0"' "$BUILD/tests/jobs/round_trip" --threshold
     assert_status 0
     assert_matches "$output" 'or they override it: MMSHIM_LOG$'
-    for setting in 'threshold = 1M' 'managed_limit = 0' 'preset = pytorch'; do
-        grep -qx "$setting" out.conf || fail "no $setting in $(<out.conf)"
+    # If another preset wins, it keeps what this one set.
+    for setting in 'threshold = 1M' 'managed_limit = 0' 'preset = pytorch|cpu_access = off'; do
+        grep -Eqx "$setting" out.conf || fail "no $setting in $(<out.conf)"
     done
 }
 

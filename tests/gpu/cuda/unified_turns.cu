@@ -34,16 +34,25 @@ static void reads() {
     }
 }
 
-/* The report must show that the block settled. A touch must wait for queued work even then. */
+/* The report must show that the block settled. A touch must wait for queued work even then.
+ * The CPU uses one word of each page: more work would hide how much quicker a settled round is. */
 static void ping_pong() {
     Slice block = new_block(chosen_source(), 4 * WORDS_PER_MIB, 1);
-    for (uint32_t round = 0; round < 100; round++) {
+    constexpr size_t ROUNDS = 100, STRIDE = 1024;
+    for (uint32_t round = 0; round < ROUNDS; round++) {
         if (round % 20 == 19)
             linger<<<1, 1>>>();
-        block.short_turn();
-        REQUIRE(block.is_right());
-        block.add_on_cpu(round);
+        block.launch_scramble();
+        for (size_t i = 0; i < block.count; i += STRIDE) {
+            Slice word = block.part(i, 1);
+            word.expect_scramble();
+            REQUIRE(word.is_right());
+            word.add_on_cpu(round);
+        }
     }
+    for (size_t i = 0; i < ROUNDS * block.count; i += STRIDE)
+        block.part(i % block.count + 1, STRIDE - 1).expect_scramble();
+    REQUIRE(block.is_right());
 }
 
 template <typename Work> static void in_parallel(Work work) {

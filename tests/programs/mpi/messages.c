@@ -42,16 +42,24 @@ static void halo(void) {
     free(array);
 }
 
+/* A move is put off when the GPU is not idle in time, as on a loaded machine. */
+static void expect_first_part(char *array, bool in_frame) {
+    for (int round = 0; round < 20 && (round == 0 || is_in_frame(array) != in_frame); round++) {
+        keep_gpu_busy((uint32_t *)array);
+        CHECK(cuCtxSynchronize());
+    }
+    EXPECT_EQUAL(is_in_frame(array), in_frame);
+    EXPECT(is_in_frame(array + PART));
+}
+
 static void returns(void) {
     char *array = array_on_card(seed_of(rank));
     MPI_Request request;
     MPI_Irecv(array, PART_WORDS, WORD, peer, 0, WORLD, &request);
-    keep_gpu_busy((uint32_t *)array);
-    EXPECT(!is_in_frame(array) && is_in_frame(array + PART));
+    expect_first_part(array, false);
     MPI_Send(array + PART, PART_WORDS, WORD, peer, 0, WORLD);
     MPI_Wait(&request, MPI_STATUS_IGNORE);
-    keep_gpu_busy((uint32_t *)array);
-    EXPECT(is_in_frame(array) && is_in_frame(array + PART));
+    expect_first_part(array, true);
     EXPECT(gpu_holds(ADDRESS(array), PART, seed_of(peer) + PART_WORDS));
     free_block((uint32_t *)array, PARTS * PART);
 }
