@@ -30,6 +30,16 @@ says_over() {
     done
 }
 
+@test "so does one whose managed blocks outgrow the card, however they are prefetched" {
+    local over='80 MiB on GPU 0, 20 MiB more than the 60 MiB that the card has room for'
+    quietly_gives '' SIM_CARD=64M SIM_CONTEXT=0 MMSHIM_PLACEMENT=managed MMSHIM_PREFETCH=launch paging_loop cycle 1 40 40
+    says_over "$over"
+    quietly_gives '' SIM_CARD=64M SIM_CONTEXT=0 MMSHIM_PLACEMENT=managed paging_loop cycle 1 40 40
+    assert_contains "$notice" "$over. The driver moves these managed blocks"
+    quietly_gives '' MMSHIM_PLACEMENT=managed paging_loop cycle 1 40 40
+    assert_equal "$notice" ''
+}
+
 @test "a job that fits says nothing, also when its heap moves to the card" {
     quietly_gives '' paging_loop cycle 3 8 8
     assert_equal "$notice" ''

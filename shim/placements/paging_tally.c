@@ -21,18 +21,21 @@ void paging_tally_occupancy(struct occupancy *shown, const struct planner *plann
          planner->total_bytes - planner->device_bytes - planner->empty_bytes);
 }
 
-void paging_announce(const struct gpu_context *context, uint64_t needed, uint64_t budget) {
+void paging_announce(const struct gpu_context *context, uint64_t needed, uint64_t budget,
+                     enum paged_by who) {
     if (atomic_exchange(&paging_was_announced, true))
         return;
     const struct capabilities *gpu = gpu_capabilities(context->vendor, context->device);
     uint64_t limit = budget_card_limit(gpu);
     /* The budget is a little less than the limit where blocks do not fill their pages. */
-    bool is_limited = limit < gpu->memory && limit < budget + SMALLEST_CHUNK;
+    bool is_limited = limit < gpu->memory && budget <= limit && limit < budget + SMALLEST_CHUNK;
     budget = is_limited && needed > limit ? limit : budget;
-    log_warn("paging has started: the job holds %s on GPU %d, %s more than the %s that %s. "
-             "`mmshim top` shows what this costs",
+    log_warn("paging has started: the job holds %s on GPU %d, %s more than the %s that %s. %s",
              BYTES_TEXT(needed), context->device, BYTES_TEXT(needed - budget), BYTES_TEXT(budget),
-             is_limited ? "vram_limit allows" : "the card has room for");
+             is_limited ? "vram_limit allows" : "the card has room for",
+             who == PAGED_BY_SHIM
+                 ? "`mmshim top` shows what this costs"
+                 : "The driver moves these managed blocks, at a cost that mmshim cannot see");
 }
 
 static void list_block(struct array *array) {

@@ -14,14 +14,17 @@ void paging_tally_occupancy(struct occupancy *shown, const struct planner *plann
 
 extern __attribute__((visibility("hidden"))) _Atomic bool paging_was_announced;
 
-void paging_announce(const struct gpu_context *context, uint64_t needed, uint64_t budget);
+enum paged_by { PAGED_BY_SHIM, PAGED_BY_DRIVER };
+
+void paging_announce(const struct gpu_context *context, uint64_t needed, uint64_t budget,
+                     enum paged_by who);
 
 /* Says once in a process that a kernel runs while the job's memory does not fit. Uploads do not
  * count, so that the figure is of the whole model and not of its first part. */
 static inline void paging_tally_kernel(const struct gpu_context *context, uint64_t needed,
                                        uint64_t budget) {
     if (!paging_was_announced && needed > budget)
-        paging_announce(context, needed, budget);
+        paging_announce(context, needed, budget, PAGED_BY_SHIM);
 }
 
 void paging_tally_move(struct array *array, bool to_device, uint64_t bytes);

@@ -194,6 +194,8 @@ void residency_send(struct block *block) {
         mover.keeps_block_whole = resident->array.is_fixed = !resident->is_paged;
         card_set_wanted(resident, resident->is_paged);
         refresh_budget(&mover);
+        if (!resident->is_paged && planner->total_bytes > planner->budget)
+            paging_announce(&block->owner, planner->total_bytes, planner->budget, PAGED_BY_DRIVER);
         for (struct plan_chunk *chunk = planner_find(planner, memory->range.base);
              chunk && fits(planner, chunk->range.size); chunk = chunk->next)
             mover_move(&mover, chunk);
@@ -327,8 +329,7 @@ void residency_begin(struct residency_launch *launch, const struct gpu_vendor *v
         launch->time = follow_plan(&mover, *use, has_grown);
     if (!has_choice || has_grown)
         fill_card(&mover);
-    if (card->has_paged)
-        paging_tally_kernel(context, card->wanted_bytes, card->planner.budget);
+    paging_tally_kernel(context, card->wanted_bytes, card->planner.budget);
     end_moves(&mover, &saved);
 }
 
