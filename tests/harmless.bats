@@ -28,6 +28,13 @@ survives() {
     assert_contains "$stderr" "would pass host_limit"
 }
 
+@test "a relative log_file stays in the folder where the job started" {
+    mkdir data
+    survives warn_elsewhere MMSHIM_LOG_FILE=job.log
+    assert_contains "$(cat job.log)" "would pass host_limit"
+    [[ ! -e data/job.log ]]
+}
+
 @test "a reader that stalls holds the job up once, and then learns what it has missed" {
     survives reader_stalls MMSHIM_LOG=info
     assert_matches "${lines[0]}" '^mmshim: 5[0-9] messages could not be written$'

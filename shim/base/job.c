@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -209,6 +210,15 @@ static void add_step(struct writer *path) {
 static void add_host(struct writer *path) {
     struct utsname system;
     add_name(path, uname(&system) == 0 && system.nodename[0] ? system.nodename : "localhost");
+}
+
+size_t job_directory(char *path, size_t capacity) {
+    /* getcwd() allocates when the system call fails. */
+    if (syscall(SYS_getcwd, path, capacity - 1) < 0 || *path != '/')
+        return 0;
+    size_t length = strlen(path);
+    path[length] = '/';
+    return length + 1;
 }
 
 bool job_expand_path(const char *pattern, char *path, size_t capacity) {

@@ -17,5 +17,8 @@ void job_step(char step[JOB_MAX_STEP]);
 /* Expands %p, %r, %j, %s, %h and %%; false when the result does not fit. */
 bool job_expand_path(const char *pattern, char *path, size_t capacity);
 
+/* Writes the working directory and a slash, and gives their length; 0 if there is none. */
+size_t job_directory(char *path, size_t capacity);
+
 /* The whole number in a variable; -1 when it is unset or holds anything else. */
 int job_number(const char *variable);

@@ -16,10 +16,14 @@ enum { MAX_LINE = 2560 };
 
 static enum log_level threshold = LOG_WARN;
 static const char *file_pattern = "";
+/* Where a relative pattern starts, as the program may change its folder. */
+static char directory[PATH_MAX];
+static size_t directory_length;
 
 void log_configure(enum log_level level, const char *file) {
     threshold = level;
     file_pattern = file;
+    directory_length = *file && *file != '/' ? job_directory(directory, sizeof directory) : 0;
     outlet_note_stderr();
 }
 
@@ -47,9 +51,10 @@ static void deliver(int fd, const char *line) {
 /* Opened for each message: programs close or reuse descriptors that they did not open. */
 static int open_log_file(void) {
     char path[PATH_MAX];
+    memcpy(path, directory, directory_length);
     errno = ENAMETOOLONG;
     int fd =
-        job_expand_path(file_pattern, path, sizeof path)
+        job_expand_path(file_pattern, path + directory_length, sizeof path - directory_length)
             ? open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, 0666)
             : -1;
     static atomic_flag said = ATOMIC_FLAG_INIT;

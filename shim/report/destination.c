@@ -7,7 +7,6 @@
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "shim/base/job.h"
@@ -39,15 +38,8 @@ static void expand(void) {
 void destination_start(const char *pattern, const char *step) {
     own_step = step;
     path_pattern = pattern;
-    if (*pattern != '/') {
-        /* getcwd() allocates when the system call fails. */
-        if (syscall(SYS_getcwd, path, sizeof path - 1) < 0 || *path != '/') {
-            directory_error = ENOENT;
-        } else {
-            directory_length = strlen(path);
-            path[directory_length++] = '/';
-        }
-    }
+    if (*pattern != '/' && (directory_length = job_directory(path, sizeof path)) == 0)
+        directory_error = ENOENT;
     expand();
 }
 

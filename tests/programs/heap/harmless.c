@@ -14,6 +14,11 @@ static void warn(void) {
     EXPECT_EQUAL(cuMemAlloc_v2(&block, 8 * MIB), CUDA_ERROR_OUT_OF_MEMORY);
 }
 
+static void warn_elsewhere(void) {
+    EXPECT(chdir("data") == 0);
+    warn();
+}
+
 static bool is_pending(int signal) {
     sigset_t pending;
     return sigpending(&pending) == 0 && sigismember(&pending, signal);
@@ -152,6 +157,6 @@ static void small_blocks_under_limit(void) {
 }
 
 MAIN(SCENARIO(small_blocks_share_pages), SCENARIO(small_blocks_under_limit), SCENARIO(warn),
-     SCENARIO(reader_has_gone), SCENARIO(peer_has_gone), SCENARIO(own_signal_stays_pending),
-     SCENARIO(at_size_limit), SCENARIO(reader_stalls), SCENARIO(data_gets_descriptor_2),
-     SCENARIO(redirects), SCENARIO(forks_in_handler))
+     SCENARIO(warn_elsewhere), SCENARIO(reader_has_gone), SCENARIO(peer_has_gone),
+     SCENARIO(own_signal_stays_pending), SCENARIO(at_size_limit), SCENARIO(reader_stalls),
+     SCENARIO(data_gets_descriptor_2), SCENARIO(redirects), SCENARIO(forks_in_handler))
