@@ -46,7 +46,12 @@ stays() {
 @test "so does one whose peer-to-peer tokens were asked for, which also sets SYNC_MEMOPS" {
     for kind in device pooled mapped; do
         stays KIND=$kind network_cards tokens
+        stays KIND=$kind IN_LIST=1 network_cards tokens
     done
+}
+
+@test "a request that the driver would refuse leaves the block to the CPU" {
+    quietly_gives '' network_cards refusals
 }
 
 @test "so can it be bound to a multicast group or an endpoint, by address or by handle" {

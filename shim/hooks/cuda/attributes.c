@@ -193,28 +193,6 @@ static int amend(int status, cuda_address address, cuda_address asked, unsigned 
     return status;
 }
 
-/* This form takes any address, so it need not wait for a move unless the driver's answer counts.
- * The runtime makes it for every cudaPointerGetAttributes. */
-CUDA_HOOK(cuPointerGetAttributes,
-          (unsigned count, int *attributes, void **values, cuda_address address)) {
-    PASS_UNLESS_ROUTING(cuPointerGetAttributes, (count, attributes, values, address));
-    struct block block;
-    if (!queries_routed_block(address, &block)) {
-        cuda_address asked = queries_as_program_sees(address);
-        return amend(real(count, attributes, values, asked), address, asked, count, attributes,
-                     values);
-    }
-    struct question question = {NULL, real, count, attributes, values, address};
-    bool needs_driver = false;
-    for (unsigned i = 0; block.paged && attributes && i < count; i++)
-        needs_driver |= answer_for(&block, address, attributes[i]).size == 0;
-    int status = needs_driver ? queries_ask_driver(&block, address, ask_several, &question)
-                              : ask_several(&question);
-    for (unsigned i = 0; status == GPU_OK && attributes && i < count && values[i]; i++)
-        give(answer_for(&block, address, attributes[i]), values[i]);
-    return status;
-}
-
 /* Blocking copies and memsets that have returned early are in the default stream. The wait is
  * bounded, as that also has work that the driver would not wait for. */
 static void await_blocking_transfers(const struct block *block) {
@@ -247,15 +225,40 @@ static void set_syncing(const struct block *block, bool is_set) {
 
 /* A network card's driver pins a block by its tokens, so they must be those of memory that stays.
  * Asking for them also sets SYNC_MEMOPS. */
-static int give_tokens(const struct block *block, struct question *question) {
+static int give_tokens(const struct block *block, int (*ask)(void *), struct question *question) {
     int status = GPU_OK;
     if (bindings_may_export(block))
         status =
             IN_SCOPE(queries_keeps_for_cpu(block) ? GPU_INVALID_VALUE : bindings_export(block));
-    status = status ?: queries_ask_driver(block, question->address, ask_one, question);
+    status = status ?: queries_ask_driver(block, question->address, ask, question);
     if (status == GPU_OK)
         set_syncing(block, true);
     return bindings_explain(block, UNFIT_FOR_PEER_TOKENS, status);
+}
+
+/* This form takes any address, so it need not wait for a move unless the driver's answer counts.
+ * The runtime makes it for every cudaPointerGetAttributes. */
+CUDA_HOOK(cuPointerGetAttributes,
+          (unsigned count, int *attributes, void **values, cuda_address address)) {
+    PASS_UNLESS_ROUTING(cuPointerGetAttributes, (count, attributes, values, address));
+    struct block block;
+    if (!queries_routed_block(address, &block)) {
+        cuda_address asked = queries_as_program_sees(address);
+        return amend(real(count, attributes, values, asked), address, asked, count, attributes,
+                     values);
+    }
+    struct question question = {NULL, real, count, attributes, values, address};
+    bool needs_driver = false, wants_tokens = false;
+    for (unsigned i = 0; attributes && i < count; i++) {
+        needs_driver |= block.paged && answer_for(&block, address, attributes[i]).size == 0;
+        wants_tokens |= attributes[i] == CUDA_POINTER_PEER_TOKENS;
+    }
+    int status = wants_tokens   ? give_tokens(&block, ask_several, &question)
+                 : needs_driver ? queries_ask_driver(&block, address, ask_several, &question)
+                                : ask_several(&question);
+    for (unsigned i = 0; status == GPU_OK && attributes && i < count && values[i]; i++)
+        give(answer_for(&block, address, attributes[i]), values[i]);
+    return status;
 }
 
 CUDA_HOOK(cuPointerGetAttribute, (void *value, int attribute, cuda_address address)) {
@@ -269,7 +272,7 @@ CUDA_HOOK(cuPointerGetAttribute, (void *value, int attribute, cuda_address addre
         return GPU_INVALID_VALUE;
     struct question question = {real, NULL, 1, &attribute, &value, address};
     if (attribute == CUDA_POINTER_PEER_TOKENS)
-        return give_tokens(&block, &question);
+        return give_tokens(&block, ask_one, &question);
     struct answer answer = answer_for(&block, address, attribute);
     int status =
         answer.size <= 1 ? queries_ask_driver(&block, address, ask_one, &question) : GPU_OK;

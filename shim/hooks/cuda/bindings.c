@@ -45,9 +45,16 @@ static int explain_range(cuda_address address, int status) {
     }
 // NOLINTEND(bugprone-macro-parentheses)
 
-ADDRESS_HOOK(cuMemGetHandleForAddressRange,
-             (void *shared, cuda_address address, size_t size, int type, uint64_t flags),
-             (shared, address, size, type, flags))
+/* An export takes the block from the CPU, so none is made for a request that is bound to fail. */
+CUDA_HOOK(cuMemGetHandleForAddressRange,
+          (void *shared, cuda_address address, size_t size, int type, uint64_t flags)) {
+    PASS_UNLESS_ROUTING(cuMemGetHandleForAddressRange, (shared, address, size, type, flags));
+    if (!shared || type != CUDA_RANGE_HANDLE_DMA_BUF || (address | size) % page_size() != 0)
+        return real(shared, address, size, type, flags);
+    return fault_checked(prepare_range(address, size)
+                             ?: explain_range(address, real(shared, address, size, type, flags)));
+}
+
 ADDRESS_HOOK(cuMulticastBindAddr,
              (cuda_handle group, size_t at, cuda_address address, size_t size, uint64_t flags),
              (group, at, address, size, flags))

@@ -187,8 +187,10 @@ static void set_flag(const struct subject *it, unsigned is_set) {
 }
 
 static void ask_for_tokens(const struct subject *it) {
-    outcome(it, "P2P_TOKENS",
-            cuPointerGetAttribute((uint64_t[2]){0}, CU_POINTER_ATTRIBUTE_P2P_TOKENS, it->base));
+    CUpointer_attribute asked = CU_POINTER_ATTRIBUTE_P2P_TOKENS;
+    void *tokens = (uint64_t[2]){0};
+    outcome(it, "P2P_TOKENS", cuPointerGetAttribute(tokens, asked, it->base));
+    outcome(it, "P2P_TOKENS", cuPointerGetAttributes(1, &asked, &tokens, it->base));
 }
 
 static void export(const struct subject *it, const char *stage) {

@@ -111,9 +111,24 @@ static void dma_buf(void) {
 
 static void tokens(void) {
     CUdeviceptr block = evicted_block();
-    CHECK(cuPointerGetAttribute((uint64_t[2]){0}, CU_POINTER_ATTRIBUTE_P2P_TOKENS, block));
+    CUpointer_attribute asked = CU_POINTER_ATTRIBUTE_P2P_TOKENS;
+    void *answer = (uint64_t[2]){0};
+    CHECK(getenv("IN_LIST") ? cuPointerGetAttributes(1, &asked, &answer, block)
+                            : cuPointerGetAttribute(answer, asked, block));
     EXPECT(is_flagged(block));
     expect_fixed(block);
+}
+
+/* The CPU would lose the block by an export. */
+static void refusals(void) {
+    uint32_t *block = block_on_card(SIZE, 1);
+    CUdeviceptr address = ADDRESS(block);
+    int descriptor;
+    EXPECT(cuMemGetHandleForAddressRange(&descriptor, address, SIZE - 1, DMA_BUF, 0));
+    EXPECT(cuMemGetHandleForAddressRange(&descriptor, address + 1, GRANULE, DMA_BUF, 0));
+    EXPECT(cuMemGetHandleForAddressRange(&descriptor, address, SIZE, DMA_BUF + 1, 0));
+    EXPECT(cuMemGetHandleForAddressRange(NULL, address, SIZE, DMA_BUF, 0));
+    EXPECT(host_holds(block, SIZE, 1));
 }
 
 /* CALL is one that binds by an address, or by a handle. */
@@ -146,14 +161,10 @@ static void fitness(void) {
 }
 
 int main(int argc, char **argv) {
-    static const struct scenario scenarios[] = {SCENARIO(flag_and_id),
-                                                SCENARIO(flag_in_place),
-                                                SCENARIO(flagged_transfers),
-                                                SCENARIO(dma_buf),
-                                                SCENARIO(tokens),
-                                                SCENARIO(bind),
-                                                SCENARIO(fitness),
-                                                {0}};
+    static const struct scenario scenarios[] = {
+        SCENARIO(flag_and_id), SCENARIO(flag_in_place), SCENARIO(flagged_transfers),
+        SCENARIO(dma_buf),     SCENARIO(tokens),        SCENARIO(refusals),
+        SCENARIO(bind),        SCENARIO(fitness),       {0}};
     start_gpu(0);
     return run_scenario(scenarios, argc, argv);
 }
