@@ -1,7 +1,7 @@
 # The programs whose kernels use ordinary memory. They run on the simulated driver and on a real one.
 REACH := $(BUILD)/tests/reach
 REACH_SOURCE := tests/programs/reach
-REACH_SCENARIOS := kinds heaps mappings life calls limits histories large_bss
+REACH_SCENARIOS := kinds heaps mappings life forks calls limits histories large_bss
 REACH_DRIVER := $(BUILD)/tests/sim/libcuda.so.1
 REACH_KIT := $(patsubst %,$(BUILD)/obj/tests/programs/%.c.o,cuda/support reach/kit)
 REACH_HEADERS := $(wildcard $(REACH_SOURCE)/*.h) $(addprefix tests/programs/cuda/,support.h device_kit.h)

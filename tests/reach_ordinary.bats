@@ -104,6 +104,7 @@ after_the_fact() {
     for tunables in '' glibc.malloc.hugetlb={1,2,0x200000} glibc.malloc.hugetlb=2:glibc.malloc.hugetlb=0; do
         all_pass 'arena_before_launch large_arena_shrinks' GLIBC_TUNABLES="$tunables" heaps
     done
+    passes FOR_CHILDREN=glibc.malloc.hugetlb=2 heaps arena_before_launch
 }
 
 @test "blocks of 128 KiB to 2 MiB, which glibc maps itself, and their realloc" {
@@ -130,16 +131,25 @@ after_the_fact() {
 }
 
 @test "a child gets its own copy, and the parent's kernels keep the parent's" {
-    passes life forks
+    passes forks own_copy
 }
 
 @test "nothing is pinned during a fork, so the child gets the memory of one moment" {
-    passes life forks_at_one_moment
-    passes life forks_while_registered
+    passes forks one_moment
+    passes forks registered
 }
 
 @test "a fork beside a kernel that never ends keeps the pins, and glibc's heap stays whole" {
-    FLAGS='pinned small' beside_kernels forks_beside_kernel life
+    FLAGS='pinned small' beside_kernels beside_kernel forks
+}
+
+@test "after a fork, kernels and memsets reach all that they did" {
+    all_pass 'part_of_file memset_first' MMSHIM_MALLOC=pinned forks
+}
+
+@test "a fork that gave up waiting does not hold a capture up for ever" {
+    use_sim 12040
+    passes FLAG=pinned forks then_captures
 }
 
 @test "memory is reached again after a reset, and from a later context" {

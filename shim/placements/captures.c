@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include "shim/base/clock.h"
 #include "shim/base/list.h"
 #include "shim/base/lock.h"
 #include "shim/base/slab.h"
@@ -22,7 +23,11 @@ static struct capture *capture_of(struct link *link) {
 }
 
 void captures_begin(const struct gpu_context *context, void *stream) {
-    pthread_rwlock_wrlock(&beginning);
+    /* A wait for a context lasts as long as its kernels, which may be waiting for this thread. */
+    uint64_t start = clock_nanoseconds();
+    bool is_alone;
+    while (!(is_alone = pthread_rwlock_trywrlock(&beginning) == 0) && clock_wait_on(start))
+        continue;
     lock(LOCK_CAPTURES);
     struct capture *capture = slab_take(&records);
     if (capture) {
@@ -31,7 +36,8 @@ void captures_begin(const struct gpu_context *context, void *stream) {
         list_append(&captures, &capture->link);
     }
     unlock(LOCK_CAPTURES);
-    pthread_rwlock_unlock(&beginning);
+    if (is_alone)
+        pthread_rwlock_unlock(&beginning);
 }
 
 static void drop(struct capture *capture) {

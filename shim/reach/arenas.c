@@ -9,6 +9,8 @@
 #include "shim/base/pages.h"
 #include "shim/base/small_file.h"
 
+static size_t reserved = 64 * MIB;
+
 static size_t default_huge_page(void) {
     static const char label[] = "Hugepagesize:";
     enum { CAPACITY = 16 * KIB };
@@ -37,11 +39,12 @@ static size_t tuned_huge_page(void) {
     return access(folder, F_OK) == 0 ? value : 0;
 }
 
+void arenas_start(void) {
+    reserved = 4 * tuned_huge_page() ?: reserved;
+}
+
 size_t arenas_reserved_size(void) {
-    static _Atomic size_t size;
-    if (!size)
-        size = 4 * tuned_huge_page() ?: 64 * MIB;
-    return size;
+    return reserved;
 }
 
 /* A heap starts with its arena, the heap before it, and its size. */
@@ -50,7 +53,7 @@ size_t arenas_size_at(const struct maps *maps, uintptr_t base) {
     if (!mapping || mapping->start > base || !mapping->is_writable ||
         (mapping->inode && !strstr(mapping->path, "anon_hugepage")))
         return 0;
-    const size_t *words = (const size_t *)base, reserved = arenas_reserved_size();
+    const size_t *words = (const size_t *)base;
     bool is_heap = words[0] && words[0] % reserved < page_size() && words[1] % reserved == 0 &&
                    words[2] <= reserved && words[2] % page_size() == 0;
     return is_heap ? words[2] : 0;

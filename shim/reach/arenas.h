@@ -3,6 +3,9 @@
 
 #include "shim/base/maps.h"
 
+/* At start-up, as glibc reads its tunables then. */
+void arenas_start(void);
+
 /* Each heap reserves this much, and is aligned to it. */
 size_t arenas_reserved_size(void);
 /* The bytes in use of the heap at `base`; 0 if there is none. */

@@ -21,7 +21,7 @@
 #include "shim/routing/process.h"
 
 _Atomic uint64_t reach_changes = 1, reach_changes_seen;
-atomic_bool reach_reads_arguments, reach_may_move;
+atomic_bool reach_reads_arguments, reach_may_move, reach_awaits_pins;
 _Atomic uintptr_t reach_known_pages[REACH_KNOWN_PAGES];
 
 /* A page of a sparse region cannot have been touched without a fault. */
@@ -209,6 +209,7 @@ static void update(struct cover *cover, const struct gpu_context *context, bool 
     regions_unlock();
     if (has_changed)
         cover_pending(cover);
+    reach_awaits_pins = false;
     regions_lock();
     if (has_changed)
         review_regions();

@@ -6,8 +6,6 @@
 #include <sys/mman.h>
 #include <sys/shm.h>
 
-#include "shim/base/loader.h"
-#include "shim/base/maps.h"
 #include "shim/reach/pins.h"
 #include "shim/reach/release.h"
 
@@ -253,6 +251,9 @@ void reach_after_mprotect(void *start, size_t size, int protection, const void *
         release_read_only(range, caller);
 }
 
+/* Bounds the search for a segment's parts. */
+static _Atomic size_t largest_segment;
+
 void *reach_shmat(void *(*real)(int, const void *, int), int id, const void *hint, int flags,
                   const void *caller) {
     struct shmid_ds segment;
@@ -266,38 +267,42 @@ void *reach_shmat(void *(*real)(int, const void *, int), int id, const void *hin
         release_range(range_of_pages(target, size), RELEASE_PATIENTLY, caller);
     }
     void *start = real(id, hint, flags);
-    if (start == MAP_FAILED)
+    if (start == MAP_FAILED) {
         restore(old);
-    else if (size > 0)
-        note_mapped(new_mapping(start, size, MAP_SHARED, caller));
+    } else if (size > 0) {
+        struct region region = new_mapping(start, size, MAP_SHARED, caller);
+        region.attached_at = start;
+        for (size_t seen = largest_segment;
+             seen < size && !atomic_compare_exchange_weak(&largest_segment, &seen, size);)
+            continue;
+        note_mapped(region);
+    }
     return start;
 }
 
-/* The program may have unmapped some parts, and put other memory there. */
-static bool is_attached_at(const struct mapping *mapping, const void *start) {
-    return starts_with(mapping->path, "/SYSV") &&
-           mapping->start - mapping->offset == (uintptr_t)start;
+/* The program may have unmapped some parts of the segment, and put other memory there. Or it has
+ * moved the segment to `start`. */
+static bool find_attached(const void *start, uintptr_t from, struct region *part) {
+    for (; regions_copy_from(from, part) && part->range.base - (uintptr_t)start <= largest_segment;
+         from = range_end(&part->range)) {
+        if (part->range.base == (uintptr_t)start || (start && part->attached_at == start))
+            return true;
+    }
+    return false;
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): once for each part, which has work before and after the call
 int reach_shmdt(int (*real)(const void *), const void *start, const void *caller) {
-    struct maps maps;
-    int error = errno;
-    maps_read(&maps);
-    for (size_t i = 0; i < maps.count; i++) {
-        struct range part = range_between(maps.items[i].start, maps.items[i].end);
-        if (is_attached_at(&maps.items[i], start)) {
-            regions_forget(part);
-            release_range(part, RELEASE_PATIENTLY, caller);
-        }
-    }
-    errno = error;
-    int result = real(start);
-    error = errno;
-    for (size_t i = 0; result == 0 && i < maps.count; i++) {
-        if (is_attached_at(&maps.items[i], start))
-            release_hole(range_between(maps.items[i].start, maps.items[i].end));
-    }
-    maps_free(&maps);
+    struct region old;
+    if (!find_attached(start, (uintptr_t)start, &old))
+        return real(start);
+    old = withdraw(old.range);
+    release_range(old.range, RELEASE_PATIENTLY, caller);
+    int result = reach_shmdt(real, start, caller), error = errno;
+    if (result == 0)
+        release_hole(old.range);
+    else
+        restore(old);
     errno = error;
     return result;
 }

@@ -11,7 +11,7 @@ bool pins_were_outrun;
 static struct slab records = SLAB_OF(struct pin);
 static _Atomic uint64_t bytes, heap_bytes;
 static _Atomic size_t stale_count, forks;
-static _Atomic uint64_t last_fork;
+static _Atomic uint64_t held_until;
 
 struct pin *pins_from(uintptr_t address) {
     struct range *range = ranges_from(&pins, address);
@@ -127,7 +127,6 @@ static bool is_barred(struct range range) {
 }
 
 void pins_hold_off(void) {
-    last_fork = clock_nanoseconds();
     forks++;
 }
 
@@ -135,9 +134,14 @@ void pins_allow(void) {
     forks--;
 }
 
+void pins_hold_for(uint64_t nanoseconds) {
+    held_until = clock_nanoseconds() + nanoseconds;
+}
+
 static void await_forks(void) {
-    for (uint64_t waited; forks > 0 && (waited = clock_nanoseconds() - last_fork) < SECOND;)
-        clock_pause(waited);
+    for (uint64_t start = clock_nanoseconds(), now = start; forks > 0 && now < held_until;
+         now = clock_nanoseconds())
+        clock_pause(now - start);
 }
 
 void pins_after_fork(void) {
@@ -176,6 +180,7 @@ enum reason pins_add(struct pin model, enum warrant warrant, int *status) {
     const struct gpu_vendor *vendor = model.owner.vendor;
     struct range range = model.range;
     *status = GPU_OK;
+    model.is_for_program = warrant == FOR_PROGRAM;
     await_forks();
     if (warrant == FOR_PROGRAM)
         budget_take_anyway(PLACEMENT_PINNED, &model.owner, range.size);

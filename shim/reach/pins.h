@@ -12,12 +12,12 @@ struct pin {
     bool is_paged;       /* the same holds of memory that has moved to the pager */
     enum region_kind kind;
     bool is_writable;
-    bool is_anonymous;  /* and private, so that zeroing can stand in for new pages */
-    bool is_protected;  /* the CPU may have lost the right to write it */
-    bool is_refused;    /* the driver would pin it only for reading */
-    bool is_frozen;     /* see reach_freeze */
-    bool is_registered; /* the program has registered a part, and may use its device address */
-    bool is_stale;      /* the CPU has other pages there now, or more rights */
+    bool is_anonymous;   /* and private, so that zeroing can stand in for new pages */
+    bool is_protected;   /* the CPU may have lost the right to write it */
+    bool is_refused;     /* the driver would pin it only for reading */
+    bool is_frozen;      /* see reach_freeze */
+    bool is_for_program; /* it fills a gap in the program's registration, and may be in no region */
+    bool is_stale;       /* the CPU has other pages there now, or more rights */
 };
 
 static inline bool pin_lacks_writes(const struct pin *pin) {
@@ -68,10 +68,10 @@ struct pins_bar {
 };
 void pins_bar(struct pins_bar *bar, struct range range);
 void pins_unbar(struct pins_bar *bar);
-/* Around a fork: new pins wait for its end, for a second at most. The program's fork handlers may
- * be waiting for the thread that pins. */
+/* Around a fork: new pins wait for its end, but no longer than the last call of the third says. */
 void pins_hold_off(void);
 void pins_allow(void);
+void pins_hold_for(uint64_t nanoseconds);
 /* In a child, whose other threads are gone. */
 void pins_after_fork(void);
 

@@ -27,6 +27,7 @@ void reach_note_context(const struct gpu_context *context);
 void reach_before_context_loss(const struct gpu_context *context);
 void reach_after_context_loss(const struct gpu_context *context);
 pid_t reach_fork(pid_t (*real)(void), const void *caller);
+void reach_before_fork(void);
 void reach_after_fork(bool in_child);
 
 /* ---- Launches and copies */
@@ -51,6 +52,8 @@ static inline size_t reach_kept(const struct reach_pointers *list) {
 
 /* Memory has changed since the last launch while these two differ. */
 REACH_VARIABLE _Atomic uint64_t reach_changes, reach_changes_seen;
+/* From a fork that has ended the pins until the next launch. */
+REACH_VARIABLE atomic_bool reach_awaits_pins;
 /* Whether an argument could still make a difference, and the pages where it would not. */
 REACH_VARIABLE atomic_bool reach_reads_arguments;
 REACH_VARIABLE _Atomic uintptr_t reach_known_pages[REACH_KNOWN_PAGES];

@@ -28,11 +28,12 @@ struct region {
     struct range range;
     enum region_kind kind;
     enum extent extent;
-    const void *maker;  /* the code that asked for it */
-    int map_flags;      /* as given to mmap */
-    void *block;        /* for a retired chunk, what is to be freed */
-    bool is_named;      /* a kernel's argument has pointed into it */
-    uint64_t untouched; /* bytes that were pinned on the chance of a stored pointer */
+    const void *maker;       /* the code that asked for it */
+    int map_flags;           /* as given to mmap */
+    void *block;             /* for a retired chunk, what is to be freed */
+    const void *attached_at; /* the start of its System V segment */
+    bool is_named;           /* a kernel's argument has pointed into it */
+    uint64_t untouched;      /* bytes that were pinned on the chance of a stored pointer */
     const char *obstacle;
     struct link pending, taken_up;
 };

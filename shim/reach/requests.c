@@ -41,12 +41,10 @@ static int complete_pins(struct range range) {
             continue;
         if (pin->is_programs)
             status = GPU_ALREADY_REGISTERED;
-        pin->is_registered = true;
         model = (struct pin){.owner = pin->owner,
                              pin->owner_persists,
                              .kind = pin->kind,
-                             .is_writable = pin->is_writable,
-                             .is_registered = true};
+                             .is_writable = pin->is_writable};
     }
     regions_unlock();
     if (status == GPU_OK &&

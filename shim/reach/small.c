@@ -6,6 +6,7 @@
 #include "shim/base/allocator.h"
 #include "shim/base/loader.h"
 #include "shim/base/scope.h"
+#include "shim/reach/arenas.h"
 #include "shim/reach/pins.h"
 #include "shim/reach/release.h"
 #include "shim/reach/trim.h"
@@ -211,6 +212,8 @@ bool small_start(size_t limit) {
     is_glibc = loader_same_object(bare_allocator.malloc, gnu_get_libc_version);
     if (!is_glibc)
         loader_object_at(bare_allocator.malloc, &allocator);
+    else
+        arenas_start();
     if (limit > 0 && !(shortcuts = pages_map(SHORTCUTS_SIZE)))
         return false;
     if (limit > 0)

@@ -55,6 +55,7 @@ static void before_fork(void) {
     }
     locks_held++;
     struct scope scope = scope_enter();
+    reach_before_fork();
     pager_before_fork();
     lock_files();
     stack_before_fork();

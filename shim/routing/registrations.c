@@ -132,6 +132,13 @@ bool registrations_find(uintptr_t address, unsigned *flags) {
     return record != NULL;
 }
 
+bool registrations_overlap(struct range range) {
+    lock(LOCK_REGISTRY);
+    bool found = ranges_overlap(&registered, range.base, range.size) != NULL;
+    unlock(LOCK_REGISTRY);
+    return found;
+}
+
 void registrations_forget(const struct block *block) {
     lock(LOCK_REGISTRY);
     for (struct range *range;

@@ -13,6 +13,7 @@ void registrations_note_removed(uintptr_t address);
 
 /* Whether the program believes this address to be registered; the flags are those it gave. */
 bool registrations_find(uintptr_t address, unsigned *flags);
+bool registrations_overlap(struct range range);
 
 void registrations_forget(const struct block *block);
 void registrations_forget_context(const struct gpu_context *context);

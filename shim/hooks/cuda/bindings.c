@@ -49,7 +49,8 @@ static int explain_range(cuda_address address, int status) {
 CUDA_HOOK(cuMemGetHandleForAddressRange,
           (void *shared, cuda_address address, size_t size, int type, uint64_t flags)) {
     PASS_UNLESS_ROUTING(cuMemGetHandleForAddressRange, (shared, address, size, type, flags));
-    if (!shared || type != CUDA_RANGE_HANDLE_DMA_BUF || (address | size) % page_size() != 0)
+    if (!shared || type != CUDA_RANGE_HANDLE_DMA_BUF || flags > CUDA_RANGE_FLAG_PCIE ||
+        (address | size) % page_size() != 0)
         return real(shared, address, size, type, flags);
     return fault_checked(prepare_range(address, size)
                              ?: explain_range(address, real(shared, address, size, type, flags)));

@@ -20,6 +20,9 @@ int hip_allocate(struct device_request *request, void **pointer);
 
 size_t hip_array_size(const struct hip_channels *channels, struct hip_extent extent);
 
+/* queries_as_program_sees. HIP 5.2 knows no pin of `reach`'s, and only the program's own. */
+void *hip_as_program_sees(const void *pointer);
+
 /* GPU code is about to be registered, and may need one XNACK mode. */
 void hip_note_code(const void *fat_binary);
 

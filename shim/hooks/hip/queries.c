@@ -1,6 +1,7 @@
 /* Questions about memory, whose answers routing would otherwise change. */
 #include "shim/routing/queries.h"
 
+#include "shim/gpu/hip/pinning.h"
 #include "shim/hooks/hip/hooks.h"
 #include "shim/routing/registrations.h"
 
@@ -31,11 +32,17 @@ PROPERTIES_HOOK(hipGetDeviceProperties, HIP_5_TOTAL_MEMORY_OFFSET)
 PROPERTIES_HOOK(hipGetDevicePropertiesR0000, HIP_5_TOTAL_MEMORY_OFFSET)
 PROPERTIES_HOOK(hipGetDevicePropertiesR0600, HIP_TOTAL_MEMORY_OFFSET)
 
+void *hip_as_program_sees(const void *pointer) {
+    uintptr_t address = (uintptr_t)pointer;
+    bool is_unknown = hip_pins_by_advice() && reach_covers(address, NULL);
+    return (void *)(is_unknown ? address : queries_as_program_sees(address));
+}
+
 HIP_HOOK(hipMemGetAddressRange, (void **base, size_t *size, void *pointer)) {
     PASS_UNLESS_ROUTING(hipMemGetAddressRange, (base, size, pointer));
     struct block block;
     if (!queries_routed_block((uintptr_t)pointer, &block))
-        return real(base, size, (void *)queries_as_program_sees((uintptr_t)pointer));
+        return real(base, size, hip_as_program_sees(pointer));
     if (base)
         *base = (void *)block.range.base;
     if (size)
@@ -44,8 +51,7 @@ HIP_HOOK(hipMemGetAddressRange, (void **base, size_t *size, void *pointer)) {
 }
 
 static void *hidden_if_reached(const void *pointer) {
-    uintptr_t address = (uintptr_t)pointer;
-    return (void *)(reach_covers(address, NULL) ? queries_as_program_sees(address) : address);
+    return reach_covers((uintptr_t)pointer, NULL) ? hip_as_program_sees(pointer) : (void *)pointer;
 }
 
 static void amend(const struct block *block, const void *pointer, int attribute, void *value) {

@@ -33,7 +33,7 @@ HIP_HOOK(hipHostUnregister, (void *pointer)) {
 HIP_HOOK(hipHostGetDevicePointer, (void **on_device, void *pointer, unsigned flags)) {
     PASS_UNLESS_ROUTING(hipHostGetDevicePointer, (on_device, pointer, flags));
     if (!on_device || !registrations_find((uintptr_t)pointer, NULL))
-        return real(on_device, (void *)queries_as_program_sees((uintptr_t)pointer), flags);
+        return real(on_device, hip_as_program_sees(pointer), flags);
     *on_device = pointer;
     return hip_error_conclude(GPU_OK);
 }

@@ -127,6 +127,7 @@ static void refusals(void) {
     EXPECT(cuMemGetHandleForAddressRange(&descriptor, address, SIZE - 1, DMA_BUF, 0));
     EXPECT(cuMemGetHandleForAddressRange(&descriptor, address + 1, GRANULE, DMA_BUF, 0));
     EXPECT(cuMemGetHandleForAddressRange(&descriptor, address, SIZE, DMA_BUF + 1, 0));
+    EXPECT(cuMemGetHandleForAddressRange(&descriptor, address, SIZE, DMA_BUF, 0x80));
     EXPECT(cuMemGetHandleForAddressRange(NULL, address, SIZE, DMA_BUF, 0));
     EXPECT(host_holds(block, SIZE, 1));
 }

@@ -55,6 +55,10 @@ int main(void) {
     pthread_t thread;
     kind("new_mapping", new_mapping(mapping));
     EXPECT(pthread_create(&thread, NULL, on_thread, NULL) == 0 && pthread_join(thread, NULL) == 0);
+    void *on_device;
+    CHECK(hipHostRegister(small, SIZE, 0));
+    CHECK(hipHostGetDevicePointer(&on_device, small, 0));
+    CHECK(hipHostUnregister(small));
     free(small);
     return 0;
 }

@@ -191,3 +191,16 @@ void beside_spinning_kernel(void (*function)(void)) {
     function();
     end_spin(spinning, flag);
 }
+
+void gather_kinds(void *kinds[KINDS], void *on_stack) {
+    static uint32_t global[WORDS(KIND_SIZE)];
+    kinds[0] = on_stack;
+    kinds[1] = global;
+    kinds[2] = malloc(KIND_SIZE);
+    kinds[3] = map_anonymous(NULL, KIND_SIZE, READ_WRITE, 0);
+}
+
+void expect_all_reached(void *kinds[KINDS], uint32_t seed) {
+    for (int i = 0; i < KINDS; i++)
+        expect_reached(kinds[i], KIND_SIZE, seed);
+}

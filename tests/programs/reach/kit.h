@@ -35,6 +35,12 @@ uint64_t registration_at(const void *address);
 void expect_registration_ended(const void *address, uint64_t earlier);
 bool is_resident(void *page);
 
+enum { KINDS = 4, KIND_SIZE = 20000 };
+
+/* Memory of the stack, a global, a small block and a mapping. */
+void gather_kinds(void *kinds[KINDS], void *on_stack);
+void expect_all_reached(void *kinds[KINDS], uint32_t seed);
+
 /* At `address` if that is not NULL, and then only if it is free or `flags` has MAP_FIXED. */
 char *map_anonymous(void *address, size_t size, int protection, int flags);
 /* A new file of this name with these bytes; gives its descriptor. */
