@@ -32,11 +32,12 @@ assert_jobs_right() {
     assert_equal "${lines[2]}" "a kernel fills 96 MiB from cuMemAlloc: FAILED, cuMemAlloc gave CUDA_ERROR_OUT_OF_MEMORY"
     assert_equal "${lines[3]}" "a kernel adds to 16 MiB from malloc: FAILED, the kernel gave CUDA_ERROR_ILLEGAL_ADDRESS"
     assert_contains "${lines[4]}" LD_PRELOAD
-    assert_equal "${lines[5]}" "a kernel fills 96 MiB from cuMemAlloc: right"
-    assert_equal "${lines[6]}" "a kernel adds to 16 MiB from malloc: right"
+    assert_matches "${lines[5]}" "$PAGING_NOTICE"
+    assert_equal "${lines[6]}" "a kernel fills 96 MiB from cuMemAlloc: right"
+    assert_equal "${lines[7]}" "a kernel adds to 16 MiB from malloc: right"
     assert_jobs_right 16
     # On a busy machine the pager may give up waiting for a kernel, and leave an array in place.
-    assert_matches "${lines[11]}" ' (16|32) MiB to the card, [1-9][0-9]+ MiB to the CPU, 0 MiB evicted$'
+    assert_matches "${lines[12]}" ' (16|32) MiB to the card, [1-9][0-9]+ MiB to the CPU, 0 MiB evicted$'
 }
 
 @test "with a GPU, it uses that and asks for less managed memory than is free" {

@@ -68,7 +68,7 @@ struct pins_bar {
 };
 void pins_bar(struct pins_bar *bar, struct range range);
 void pins_unbar(struct pins_bar *bar);
-/* Around a fork: new pins wait for its end, but no longer than the last call of the third says. */
+/* Around a fork: new pins wait for its end, or until the time of pins_hold_for is up. */
 void pins_hold_off(void);
 void pins_allow(void);
 void pins_hold_for(uint64_t nanoseconds);

@@ -293,7 +293,7 @@ static void prepare_blocks(struct operation *operation) {
 }
 
 /* A registration that mmshim answered rests on a pin, which may have ended since the last launch.
- * And what a fork has unpinned worked in a memset before it. */
+ * So does a memset of ordinary memory, which must still work after a fork. */
 static bool lacks_promised_pin(const struct reach_pointers *operands) {
     for (size_t i = 0; reach_changes != reach_changes_seen && i < reach_kept(operands); i++) {
         uintptr_t address = operands->items[i].address;

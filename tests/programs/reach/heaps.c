@@ -111,8 +111,9 @@ static void *make_nodes(void *unused) {
 /* Before the first launch, so that the shim must find which of the arena's heaps are left. */
 static void arena_before_launch(void) {
     node_count = 80 * MIB / NODE_SIZE;
-    if (getenv("FOR_CHILDREN"))
-        setenv("GLIBC_TUNABLES", getenv("FOR_CHILDREN"), 1);
+    const char *for_children = getenv("FOR_CHILDREN");
+    if (for_children)
+        setenv("GLIBC_TUNABLES", for_children, 1);
     on_threads(1, make_nodes);
     for (size_t i = 0; i < node_count; i += MIB / NODE_SIZE)
         expect_reached(nodes[i], NODE_SIZE, 1);
