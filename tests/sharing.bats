@@ -46,6 +46,10 @@ exported_from() {
     done
 }
 
+@test "so is one that is exported while other blocks are on their way" {
+    quietly_gives '' MMSHIM_PAGING=overlap SIM_LAG=1000 sharing_owner amid_moves
+}
+
 @test "blocks are exported while another thread's kernels use them" {
     for setting in MMSHIM_PAGING={safe,overlap} SIM_INDUCTOR=1; do
         gives '' "$setting" sharing_owner beside_kernels

@@ -189,8 +189,10 @@ int fetch_map_reached(struct pager *pager) {
 bool fetch_evict_to_budget(struct pager *pager) {
     struct planner *planner = &pager->planner;
     uint64_t before = pager->frames.device_bytes;
-    if (planner->device_bytes > planner->budget && gate_pause(pager)) {
+    if ((planner->device_bytes > planner->budget || moves_are_busy(pager)) && gate_pause(pager)) {
         uint64_t start_time = clock_nanoseconds();
+        /* A chunk on its way holds a frame on each side, and cannot be chosen. */
+        moves_finish_started(pager, false);
         planner_forget_launch(planner);
         progress_note_idle(&pager->progress, planner->now);
         do {

@@ -43,6 +43,21 @@ static void evicted(void) {
     crowd_check_and_free(&crowd);
 }
 
+/* The loop stops in mid-round, while the pager is fetching for the launches that would follow. */
+static void amid_moves(void) {
+    for (size_t stop = 0; stop < 24; stop++) {
+        struct crowd crowd;
+        CUdeviceptr block = filled_block(size, 5);
+        crowd_gather(&crowd, 12, NULL);
+        for (size_t step = 0; step < 3 * crowd.count + stop; step++)
+            gpu_add(crowd.blocks[step % crowd.count], GRANULE, 0, NULL);
+        handle_of(block);
+        EXPECT(gpu_holds(block, size, 5));
+        CHECK(cuMemFree_v2(block));
+        crowd_check_and_free(&crowd);
+    }
+}
+
 static struct crowd busy;
 
 static void *sweep_or_export(void *index) {
@@ -398,7 +413,7 @@ static void alone(void) {
 int main(int argc, char **argv) {
     static const struct scenario scenarios[] = {SCENARIO(obey),
                                                 SCENARIO(plain),
-                                                SCENARIO(evicted),
+                                                SCENARIO(evicted), SCENARIO(amid_moves),
                                                 SCENARIO(beside_kernels),
                                                 SCENARIO(written_by_cpu),
                                                 SCENARIO(settled),
