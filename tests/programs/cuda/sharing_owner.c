@@ -413,7 +413,8 @@ static void alone(void) {
 int main(int argc, char **argv) {
     static const struct scenario scenarios[] = {SCENARIO(obey),
                                                 SCENARIO(plain),
-                                                SCENARIO(evicted), SCENARIO(amid_moves),
+                                                SCENARIO(evicted),
+                                                SCENARIO(amid_moves),
                                                 SCENARIO(beside_kernels),
                                                 SCENARIO(written_by_cpu),
                                                 SCENARIO(settled),
