@@ -1,6 +1,9 @@
 /* What the scenarios about device blocks share. */
 #pragma once
 
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include <pthread.h>
 
 #include "tests/programs/cuda/support.h"
@@ -103,4 +106,17 @@ static inline void on_threads(size_t count, void *(*work)(void *index)) {
         EXPECT(pthread_create(&threads[i], NULL, work, (void *)i) == 0);
     for (size_t i = 0; i < count; i++)
         pthread_join(threads[i], NULL);
+}
+
+/* The child's wait status. */
+static inline int in_child(void (*run)(void)) {
+    int status;
+    fflush(NULL);
+    pid_t child = fork();
+    if (child == 0) {
+        run();
+        _exit(0);
+    }
+    EXPECT(waitpid(child, &status, 0) == child);
+    return status;
 }

@@ -74,16 +74,3 @@ static inline bool is_in_frame(const void *address) {
     return ask(&rights, (CUmemLocation[]){on_device(0)}, ADDRESS(address)) == CUDA_SUCCESS &&
            rights;
 }
-
-/* The child's wait status. */
-static inline int in_child(void (*run)(void)) {
-    int status;
-    fflush(NULL);
-    pid_t child = fork();
-    if (child == 0) {
-        run();
-        _exit(0);
-    }
-    EXPECT(waitpid(child, &status, 0) == child);
-    return status;
-}

@@ -51,17 +51,8 @@ static void *count_up(void *unused) {
     return unused;
 }
 
-static void expect_child_passes(bool (*check)(void)) {
-    int status;
-    pid_t child = fork();
-    if (child == 0)
-        _exit(!check());
-    EXPECT(waitpid(child, &status, 0) == child);
-    EXPECT_EQUAL(status, 0);
-}
-
-static bool counters_agree(void) {
-    return *counters[0] - *counters[1] <= 1;
+static void expect_counters_agree(void) {
+    EXPECT(*counters[0] - *counters[1] <= 1);
 }
 
 /* Linux copies pinned pages one by one while other threads go on writing. The simulated driver
@@ -77,15 +68,14 @@ static void one_moment(void) {
     EXPECT(pthread_create(&writer, NULL, count_up, NULL) == 0);
     for (uint32_t round = 0; round < 5; round++) {
         expect_all_reached(pinned_at_fork, round);
-        expect_child_passes(counters_agree);
+        EXPECT_EQUAL(in_child(expect_counters_agree), 0);
     }
     has_forked = true;
     EXPECT(pthread_join(writer, NULL) == 0);
     EXPECT_EQUAL(pins_at_fork, 0);
 }
 
-static bool is_alive(void) {
-    return true;
+static void do_nothing(void) {
 }
 
 /* glibc changes its fast bins without the locks that a fork takes. */
@@ -99,7 +89,7 @@ static void free_and_fork(void) {
     for (size_t i = 0; i < 100; i++)
         free(blocks[i]);
     EXPECT(mallinfo2().smblks <= in_fast_bins);
-    expect_child_passes(is_alive);
+    EXPECT_EQUAL(in_child(do_nothing), 0);
 }
 
 static void beside_kernel(void) {
@@ -111,10 +101,10 @@ static void registered(void) {
     char *block = map_anonymous(NULL, SIZE, READ_WRITE, 0);
     expect_reached(block, SIZE, 1);
     CHECK(cuMemHostRegister_v2(block, SIZE, CU_MEMHOSTREGISTER_DEVICEMAP));
-    expect_child_passes(is_alive);
+    EXPECT_EQUAL(in_child(do_nothing), 0);
     EXPECT(registration_at(block) != 0);
     CHECK(cuMemHostUnregister(block));
-    expect_child_passes(is_alive);
+    EXPECT_EQUAL(in_child(do_nothing), 0);
     EXPECT_EQUAL(registration_at(block), 0);
 }
 
@@ -126,7 +116,7 @@ static void part_of_file(void) {
     char *mapped = mmap(NULL, size, READ_WRITE, MAP_PRIVATE, file, 0);
     EXPECT(mapped != MAP_FAILED);
     expect_reached_by_argument(mapped + size / 2, SIZE, 1);
-    expect_child_passes(is_alive);
+    EXPECT_EQUAL(in_child(do_nothing), 0);
     expect_reached_by_stored_pointer(mapped + size / 2, SIZE, 2);
 }
 
@@ -134,7 +124,7 @@ static void memset_first(void) {
     for (size_t size = SIZE; size < 16 * MIB; size *= 256) {
         uint32_t *block = malloc(size);
         expect_reached(block, size, 1);
-        expect_child_passes(is_alive);
+        EXPECT_EQUAL(in_child(do_nothing), 0);
         CHECK(cuMemsetD32_v2(ADDRESS(block), 7, WORDS(size)));
         CHECK(cuCtxSynchronize());
         EXPECT_EQUAL(block[WORDS(size) - 1], 7);
@@ -145,7 +135,7 @@ static void memset_first(void) {
 /* On an older driver, the fork leaves a thread that waits for the spinning kernel. */
 static void fork_and_capture(void) {
     launch_nothing();
-    expect_child_passes(is_alive);
+    EXPECT_EQUAL(in_child(do_nothing), 0);
     CHECK(cuStreamBeginCapture_v2(own_stream(), CU_STREAM_CAPTURE_MODE_GLOBAL));
     CHECK(launch(kernel("nothing"), own_stream(), NULL));
     end_capture(own_stream());
